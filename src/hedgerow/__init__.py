@@ -1,0 +1,52 @@
+"""From a table to a tested, deployable model, on a fast CPU tree engine.
+
+Each name is imported on first use, so that the command's help loads no numerical library and
+scoring loads no scikit-learn.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from hedgerow.errors import HedgerowError as HedgerowError
+    from hedgerow.models.model import Model as Model
+    from hedgerow.storage import load as load
+    from hedgerow.storage import save as save
+    from hedgerow.tables.reading import read_table as read_table
+    from hedgerow.trees.decision_tree import DecisionTreeClassifier as DecisionTreeClassifier
+    from hedgerow.trees.decision_tree import DecisionTreeRegressor as DecisionTreeRegressor
+    from hedgerow.trees.forest import ExtraTreesClassifier as ExtraTreesClassifier
+    from hedgerow.trees.forest import ExtraTreesRegressor as ExtraTreesRegressor
+    from hedgerow.trees.forest import RandomForestClassifier as RandomForestClassifier
+    from hedgerow.trees.forest import RandomForestRegressor as RandomForestRegressor
+    from hedgerow.workflow.predicting import predict as predict
+    from hedgerow.workflow.training import train as train
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "DecisionTreeClassifier": "trees.decision_tree",
+    "DecisionTreeRegressor": "trees.decision_tree",
+    "ExtraTreesClassifier": "trees.forest",
+    "ExtraTreesRegressor": "trees.forest",
+    "HedgerowError": "errors",
+    "Model": "models.model",
+    "RandomForestClassifier": "trees.forest",
+    "RandomForestRegressor": "trees.forest",
+    "load": "storage",
+    "predict": "workflow.predicting",
+    "read_table": "tables.reading",
+    "save": "storage",
+    "train": "workflow.training",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'hedgerow' has no attribute '{name}'")
+    return getattr(importlib.import_module(f"hedgerow.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

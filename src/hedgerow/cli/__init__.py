@@ -1,0 +1,1 @@
+"""The `hedgerow` command: parse, call one verb, print."""

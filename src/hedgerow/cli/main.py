@@ -1,0 +1,146 @@
+"""The verbs and their options. Each verb imports its libraries when it runs, so help is quick."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import hedgerow
+from hedgerow.cli.terminal import progress, reporting
+
+app = typer.Typer(
+    help="From a table to a tested model, and from the model to predictions.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+Data = Annotated[Path, typer.Argument(metavar="DATA", help="A CSV or Parquet file.")]
+Jobs = Annotated[
+    int | None, typer.Option(metavar="N", help="Threads to use.", show_default="every CPU")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"hedgerow {hedgerow.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", help="Print the version.", callback=_print_version, is_eager=True
+        ),
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def train(
+    data: Data,
+    target: Annotated[str, typer.Option(metavar="COL", help="The column to predict.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Where to save the best model.")
+    ] = None,
+    models: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAMES", help="Some of baseline,cart,forest,extra-trees.", show_default="all"
+        ),
+    ] = None,
+    metric: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="log_loss or accuracy; rmse, mae or r2.",
+            show_default="log_loss or rmse",
+        ),
+    ] = None,
+    task: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="classification or regression.", show_default="from the target"
+        ),
+    ] = None,
+    folds: Annotated[int, typer.Option(metavar="N", help="Folds of cross-validation.")] = 5,
+    ignore: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COL", help="A column to leave out. May be repeated."),
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="One seed gives one model.")] = 0,
+    jobs: Jobs = None,
+    as_json: AsJson = False,
+) -> None:
+    """Compare models by cross-validation, and save the best."""
+    from hedgerow.report.leaderboard import leaderboard_text
+
+    with reporting(), progress(f"reading {data}") as show:
+        model = hedgerow.train(
+            data,
+            target,
+            out=out,
+            models=models,
+            metric=metric,
+            task=task,
+            folds=folds,
+            ignore=ignore or (),
+            seed=seed,
+            jobs=jobs,
+            on_progress=show,
+        )
+    print(json.dumps(model.summary(), indent=2) if as_json else leaderboard_text(model))
+    print(
+        f"Saved {model.name} to {out}." if out else "Nothing was saved: add --out FILE.",
+        file=sys.stderr,
+    )
+
+
+@app.command()
+def predict(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")],
+    data: Data,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="A .csv, .tsv, .parquet or .jsonl file.",
+            show_default="CSV on standard output",
+        ),
+    ] = None,
+    jobs: Jobs = None,
+    as_json: AsJson = False,
+) -> None:
+    """Add a prediction, and class probabilities, to each row."""
+    from hedgerow.errors import counted
+    from hedgerow.tables.writing import write_delimited
+    from hedgerow.workflow.predicting import predict_as_written
+
+    with reporting():
+        with progress(f"scoring {data}"):
+            is_csv = out is None and not as_json
+            rows = (
+                predict_as_written(model, data, jobs)
+                if is_csv
+                else hedgerow.predict(model, data, out=out, jobs=jobs)
+            )
+        if out is not None:
+            print(f"Wrote {counted(len(rows), 'row')} to {out}.", file=sys.stderr)
+            if as_json:
+                print(json.dumps({"rows": len(rows), "out": str(out)}))
+        elif as_json:
+            print(rows.write_json())
+        else:
+            write_delimited(rows, sys.stdout.buffer)
+
+
+def main() -> None:
+    app(prog_name="hedgerow")

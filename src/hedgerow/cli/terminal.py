@@ -1,0 +1,43 @@
+"""Errors, notices and progress, all on standard error."""
+
+import contextlib
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import typer
+
+from hedgerow.errors import HedgerowError, Notice, printable
+
+BAD_INPUT = 2
+
+
+@contextlib.contextmanager
+def reporting() -> Iterator[None]:
+    """Print notices as plain lines, and end on bad input with one message and status 2."""
+
+    def show(message: Any, *_: Any, **__: Any) -> None:
+        print(f"note: {printable(str(message))}", file=sys.stderr)
+
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", Notice)
+            warnings.showwarning = show
+            yield
+    except HedgerowError as error:
+        print(f"error: {printable(str(error))}", file=sys.stderr)
+        raise typer.Exit(BAD_INPUT) from None
+
+
+@contextlib.contextmanager
+def progress(first_step: str) -> Iterator[Callable[[str], None]]:
+    """A spinner with the current step, on a terminal only."""
+    if not sys.stderr.isatty():
+        yield lambda step: None
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    with Console(stderr=True).status(Text(printable(first_step))) as status:
+        yield lambda step: status.update(Text(printable(step)))

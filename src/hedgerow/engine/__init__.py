@@ -1,0 +1,1 @@
+"""Numba kernels over plain arrays: ranking, growing trees and walking them."""

@@ -1,0 +1,76 @@
+"""The decorators that own Numba's options and its cache.
+
+Compiled code never allocates: Python hands it every buffer. That lets reference counting be
+turned off, which would otherwise cost an atomic operation each time an array is passed on.
+"""
+
+import contextlib
+import functools
+import hashlib
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core.caching import FunctionCache
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first call from Python, release the GIL, and cache where that is possible."""
+    dispatcher = numba.njit(function, nogil=True, **_OPTIONS)
+    with contextlib.suppress(RuntimeError):  # Numba found no writable folder
+        dispatcher._cache = _EngineCache(function)
+    return cast(Function, dispatcher)
+
+
+def helper(function: Function) -> Function:
+    """Compile a function that only other compiled code calls."""
+    return _internal(function, forceinline=False)
+
+
+def inline(function: Function) -> Function:
+    """Like `helper`, for the hot path: passing a workspace costs more than a small node does."""
+    return _internal(function, forceinline=True)
+
+
+def _internal(function: Function, forceinline: bool) -> Function:
+    # Unlike `njit`, this compiles one copy for all integer constants and no Python wrapper.
+    return cast(
+        Function,
+        numba.extending.register_jitable(forceinline=forceinline, **_OPTIONS)(function),
+    )
+
+
+class _EngineCache(FunctionCache):
+    """Numba notices edits to a kernel's own file only. This cache watches the whole engine."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file._source_stamp = _engine_digest()
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        compiled = super().load_overload(sig, target_context)
+        if compiled is None:
+            _announce_compiling()
+        return compiled
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with contextlib.suppress(OSError):  # a full disk must not fail the fit
+            super().save_overload(sig, data)
+
+
+@functools.cache
+def _engine_digest() -> str:
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    return hashlib.sha256(sources + str(numba.config.BOUNDSCHECK).encode()).hexdigest()
+
+
+@functools.cache
+def _announce_compiling() -> None:
+    if sys.stderr is not None and sys.stderr.isatty():
+        print("hedgerow is compiling for this CPU, which it does only once.", file=sys.stderr)

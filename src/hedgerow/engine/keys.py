@@ -1,0 +1,137 @@
+"""Reading one column's keys for a node, from dense or sparse ranks."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hedgerow.engine import lanes
+from hedgerow.engine.arrays import Ints, Record, signed, unsigned
+from hedgerow.engine.compiling import helper, inline
+from hedgerow.engine.lanes import WIDTH, item, load, store, where
+from hedgerow.engine.ranks import Ranks
+from hedgerow.engine.sample import set_run
+from hedgerow.engine.workspace import CONDENSED_LINE, Node, Sample
+
+NO_KEY = np.int32(2**31 - 1)
+
+
+class Keys(NamedTuple):
+    """`size` keys from `ranks[at]`, whose runs begin at `Sample.runs[runs_at]`."""
+
+    ranks: Ints
+    at: int
+    size: int
+    runs_at: int
+
+
+@inline
+def read_dense(
+    ranks: Ranks, column: Record, sample: Sample, node: Node, keys: Ints, keys_at: int
+) -> tuple[int, int]:
+    """Write the node's keys from `keys[keys_at]`, and return the lowest and the highest."""
+    first_byte, shift, mask = column["first_byte"], column["shift"], column["mask"]
+    zeros = lanes.repeat(np.int32(0))
+    lowest, highest = lanes.repeat(NO_KEY), zeros
+    for at in range(0, node.size, WIDTH):
+        inside = lanes.first(node.size - at)
+        offsets = load(sample.rows, (node.side, node.start + at)) << shift
+        found = lanes.gather(ranks.cells, first_byte, offsets, inside, zeros) & mask
+        store(keys, keys_at + at, found)
+        lowest = lanes.minimum(lowest, where(inside, found, NO_KEY))
+        highest = lanes.maximum(highest, found)
+    return signed(lanes.smallest(lowest)), signed(lanes.largest(highest))
+
+
+@inline
+def count_and_bracket(keys: Keys, cut: int) -> tuple[int, int, int]:
+    """How many keys are at most `cut`, the highest of them, and the lowest of the others."""
+    n_left, below, above = 0, lanes.repeat(np.int32(-1)), lanes.repeat(NO_KEY)
+    for at in range(0, keys.size, WIDTH):
+        inside, found = lanes.first(keys.size - at), load(keys.ranks, keys.at + at)
+        lefts = (found <= cut) & inside
+        n_left += lanes.count(lefts)
+        below = lanes.maximum(below, where(lefts, found, -1))
+        above = lanes.minimum(above, where(~lefts & inside, found, NO_KEY))
+    return n_left, signed(lanes.largest(below)), signed(lanes.smallest(above))
+
+
+@inline
+def note_places(sample: Sample, node: Node, places: Ints) -> None:
+    for at in range(node.size):
+        places[unsigned(item(sample.rows, (node.side, node.start + at)))] = at
+
+
+@helper
+def find_entries(
+    ranks: Ranks, column: Record, rows: Ints, places: Ints, entries: Ints
+) -> tuple[int, int, int]:
+    """List a sparse column's stored cells in a node: positions in `entries[0]`, keys in `[1]`.
+
+    Returns their number, and the lowest and highest key of all the node's rows.
+    """
+    entry_rows = ranks.entry_rows[
+        column["first_entry"] : column["first_entry"] + column["n_entries"]
+    ]
+    by_entry = len(entry_rows) < 16 * len(rows)  # else bisect for each of the node's rows
+    n_found, low, high = 0, signed(NO_KEY), 0
+    for step in range(len(entry_rows) if by_entry else len(rows)):
+        if by_entry:
+            entry, row = step, entry_rows[step]
+            at = item(places, row) if row < len(places) else len(rows)
+        else:
+            entry, at = bisect(entry_rows, 0, len(entry_rows), rows[step]), step
+        if at < len(rows) and item(rows, at) == item(entry_rows, entry):
+            word = lanes.read_word(ranks.cells, column["first_byte"] + (entry << column["shift"]))
+            key = word & column["mask"]
+            entries[0, n_found], entries[1, n_found] = at, key
+            n_found, low, high = n_found + 1, min(low, key), max(high, key)
+    if n_found < len(rows):
+        low, high = min(low, column["zero_rank"]), max(high, column["zero_rank"])
+    return n_found, low, high
+
+
+@helper
+def spread_entries(entries: Ints, n_entries: int, zero_rank: int, keys: Keys) -> None:
+    """Write a key for every row of the node."""
+    for at in range(0, keys.size, WIDTH):
+        store(keys.ranks, keys.at + at, zero_rank)
+    for entry in range(n_entries):
+        keys.ranks[keys.at + entries[0, entry]] = entries[1, entry]
+
+
+@helper
+def condense_entries(
+    entries: Ints, n_entries: int, zero_rank: int, n_runs: int, sample: Sample, keys: Keys
+) -> Keys:
+    """Give each run its stored cells, and one made-up row that carries the rest of its total.
+
+    The sums on either side of any cut stay the same, and cost only as much as the stored cells.
+    """
+    terms, runs = sample.terms, sample.runs
+    line, size = CONDENSED_LINE * sample.rows.shape[1], 0
+    for index in range(n_runs):
+        run, start = runs[index], size
+        rest = run["total"]
+        for entry in range(n_entries):
+            at = entries[0, entry]
+            if run["start"] <= at < run["stop"]:
+                keys.ranks[keys.at + size] = entries[1, entry]
+                terms[line + size] = terms[run["offset"] + at]
+                rest -= terms[line + size]
+                size += 1
+        if size - start < run["stop"] - run["start"]:
+            keys.ranks[keys.at + size], terms[line + size] = zero_rank, rest
+            size += 1
+        set_run(runs[n_runs + index], start, size, line, run["total"])
+    return Keys(keys.ranks, keys.at, size, n_runs)
+
+
+@inline
+def bisect(ascending: Ints, start: int, stop: int, value: float) -> int:
+    """The last position in the range whose item is at most `value`, or else `start`."""
+    size = stop - start
+    while size > 1:
+        half = size >> 1
+        start += half * (item(ascending, start + half) <= value)
+        size -= half
+    return start

@@ -1,0 +1,59 @@
+"""Threads that last for one call, so that a fork or a second caller finds nothing to break."""
+
+import functools
+from collections import deque
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@functools.cache
+def usable_cpus() -> int:
+    """CPUs left to this process by its affinity and its container's quota."""
+    import joblib  # slow to import, and small predictions never ask
+
+    return int(joblib.cpu_count())
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """None and -1 mean every usable CPU, -2 all but one, and so on."""
+    if n_jobs == 0:
+        raise ValueError("n_jobs=0 has no meaning. Use a positive count, or None for every CPU.")
+    if n_jobs is None:
+        return usable_cpus()
+    return n_jobs if n_jobs > 0 else max(1, usable_cpus() + 1 + n_jobs)
+
+
+def in_order(
+    job: Callable[[Item], Result],
+    items: Sequence[Item],
+    n_threads: int,
+    on_exit: Callable[[], None] = lambda: None,
+) -> Generator[Result, None, None]:
+    """Yield `job(item)` for each item, while the caller's thread stays free for Ctrl-C.
+
+    Jobs start only a little ahead of the reader, which bounds the memory of waiting results.
+    `on_exit` runs before the threads are joined: it is the place to tell long jobs to stop.
+    """
+    pool = ThreadPoolExecutor(n_threads, thread_name_prefix="hedgerow")
+    running: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            running.append(pool.submit(job, item))
+            if len(running) > 2 * n_threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        on_exit()
+        pool.shutdown(cancel_futures=True)
+
+
+def run_all(job: Callable[[Item], Result], items: Sequence[Item], n_threads: int) -> list[Result]:
+    """Run short jobs, on threads if there is more than one of each."""
+    if min(len(items), n_threads) <= 1:
+        return [job(item) for item in items]
+    return list(in_order(job, items, n_threads))

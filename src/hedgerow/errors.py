@@ -1,0 +1,39 @@
+"""Errors and notices about the input, and help with wording them."""
+
+import difflib
+import warnings
+from collections.abc import Iterable
+
+
+class HedgerowError(ValueError):
+    """Input that cannot be used. The message names the cause and the remedy."""
+
+
+class Notice(UserWarning):
+    """Something that hedgerow decided about the input, which the user should know."""
+
+
+def notify(message: str) -> None:
+    warnings.warn(message, Notice, stacklevel=3)
+
+
+def listed(items: Iterable[object], most: int = 8) -> str:
+    quoted = [f'"{item}"' for item in items]
+    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+def suggestion(name: str, choices: Iterable[str]) -> str:
+    """' Did you mean "price"?', or nothing where no choice is close."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    close = difflib.get_close_matches(name.casefold(), by_folded, n=1)
+    return f' Did you mean "{by_folded[close[0]]}"?' if close else ""
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def printable(text: str) -> str:
+    """Control characters in users' text are shown, and never reach the terminal as commands."""
+    return "".join(own if own.isprintable() else ascii(own)[1:-1] for own in text)

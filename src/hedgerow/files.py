@@ -1,0 +1,55 @@
+"""Writing a file whole or not at all."""
+
+import contextlib
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from hedgerow.errors import HedgerowError
+
+PathLike = str | os.PathLike[str]
+
+
+@contextlib.contextmanager
+def whole_file(path: PathLike) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only once it is complete and on disk."""
+    check_writable(path)
+    final = Path(path).resolve()
+    draft = final.with_name(f".hedgerow-{secrets.token_hex(6)}.part")
+    try:
+        with draft.open("xb") as file:
+            if final.exists():
+                shutil.copymode(final, draft)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(final)
+    except OSError as error:
+        raise HedgerowError(f"Cannot write {path}: {error.strerror or error}.") from error
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def check_writable(path: PathLike, *inputs: object) -> None:
+    """Refuse, before any work is done, an output that cannot or must not be written."""
+    output = Path(path)
+    if not output.parent.is_dir():
+        raise HedgerowError(
+            f"Cannot write {path}: there is no folder {output.parent}. Create it first."
+        )
+    if not output.exists():
+        return
+    if not output.is_file():
+        raise HedgerowError(f"Cannot write {path}: it is a folder or a device. Name a file.")
+    for source in inputs:
+        if (
+            isinstance(source, str | os.PathLike)
+            and Path(source).exists()
+            and output.samefile(source)
+        ):
+            raise HedgerowError(
+                f"{path} is an input, and would be overwritten. Choose another name."
+            )

@@ -1,0 +1,1 @@
+"""Fitted models as plain data: prediction and the file format."""

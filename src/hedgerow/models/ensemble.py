@@ -1,0 +1,111 @@
+"""The tree form: the mean answer of one or more trees."""
+
+import itertools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from hedgerow.engine.arrays import Floats, Longs, for_kernel
+from hedgerow.engine.nodes import NODE, Trees
+from hedgerow.engine.problem import ABSOLUTE, LOGARITHMIC, SQUARED
+from hedgerow.engine.threads import run_all, thread_count
+from hedgerow.engine.walker import find_leaves, sum_values
+from hedgerow.tables.schema import Matrix
+
+# A criterion's formula, and its unit: entropy is reported in bits.
+CRITERIA = {
+    "gini": (SQUARED, 1.0),
+    "entropy": (LOGARITHMIC, 1 / math.log(2)),
+    "log_loss": (LOGARITHMIC, 1 / math.log(2)),
+    "squared_error": (SQUARED, 1.0),
+    "friedman_mse": (SQUARED, 1.0),
+    "absolute_error": (ABSOLUTE, 1.0),
+    "poisson": (LOGARITHMIC, 1.0),
+}
+
+_WALKS_FOR_THREADS = 20_000  # fewer rows times trees do not repay starting a thread
+_LEAST_BLOCK_BYTES, _MOST_BLOCK_BYTES = 1 << 19, 1 << 23
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    trees: Trees
+    criterion: str
+    n_outputs: int
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # joblib unpickles large arrays as read-only maps, for which Numba would compile afresh.
+        starts, nodes, values, summaries = state["trees"]
+        starts, values = for_kernel(starts, np.int64), for_kernel(values, np.float64)
+        vars(self).update(state, trees=Trees(starts, for_kernel(nodes, NODE), values, summaries))
+
+    @property
+    def width(self) -> int:
+        return int(self.trees.values.shape[1])
+
+    def one(self, index: int) -> "Ensemble":
+        return replace(self, trees=self.trees.one(index))
+
+    def predict(self, matrix: Matrix, n_jobs: int | None = None) -> Floats:
+        sums = np.zeros((matrix.shape[0], self.width))
+        self._walk(sum_values, matrix, sums, n_jobs)
+        sums /= self.trees.n_trees
+        return sums
+
+    def leaves(self, matrix: Matrix, n_jobs: int | None = None) -> Longs:
+        """For each row and tree, the leaf reached, as an index into that tree's nodes."""
+        leaves = np.empty((matrix.shape[0], self.trees.n_trees), np.int64)
+        self._walk(find_leaves, matrix, leaves, n_jobs)
+        return leaves
+
+    def _walk(
+        self, walk: Callable[..., None], matrix: Matrix, out: Any, n_jobs: int | None
+    ) -> None:
+        """Rows go in blocks that stay in cache, unless fetching the trees again would cost more."""
+        n_rows, n_columns = matrix.shape
+        n_trees = self.trees.n_trees
+        is_dense = isinstance(matrix, np.ndarray)
+        matrix = matrix if is_dense else _canonical_rows(matrix)
+        n_threads = thread_count(n_jobs) if n_rows * n_trees >= _WALKS_FOR_THREADS else 1
+        tree_bytes = self.trees.nodes.nbytes // n_trees
+        block_bytes = min(max(8 * tree_bytes, _LEAST_BLOCK_BYTES), _MOST_BLOCK_BYTES)
+        most_rows = max(1, block_bytes // (8 * n_columns)) if is_dense else _SPARSE_ROWS
+        n_blocks = min(n_rows, n_threads * math.ceil(n_rows / (most_rows * n_threads)))
+
+        def walk_block(rows: slice) -> None:
+            if is_dense:
+                walk(self.trees, for_kernel(matrix[rows], np.float64), out[rows])
+            else:
+                _walk_sparse(walk, self.trees, matrix[rows], out[rows])
+
+        bounds = [n_rows * block // max(n_blocks, 1) for block in range(n_blocks + 1)]
+        run_all(walk_block, list(itertools.starmap(slice, itertools.pairwise(bounds))), n_threads)
+
+
+_SPARSE_ROWS = 4096
+
+
+def _canonical_rows(matrix: Matrix) -> Matrix:
+    rows = matrix.tocsr()
+    if not rows.has_canonical_format:
+        rows = rows.copy()
+        rows.sum_duplicates()
+    return rows
+
+
+def _walk_sparse(walk: Callable[..., None], trees: Trees, matrix: Matrix, out: Any) -> None:
+    """Lay a few rows at a time into one dense buffer, and wipe only the cells that were set."""
+    n_rows, n_columns = matrix.shape
+    height = min(n_rows, max(1, _MOST_BLOCK_BYTES // (8 * n_columns)))
+    cells = np.zeros((height, n_columns))
+    lines = np.repeat(np.arange(n_rows) % height, np.diff(matrix.indptr))
+    for start in range(0, n_rows, height):
+        stop = min(start + height, n_rows)
+        entries = slice(matrix.indptr[start], matrix.indptr[stop])
+        where = lines[entries], matrix.indices[entries]
+        cells[where] = matrix.data[entries]
+        walk(trees, cells[: stop - start], out[start:stop])
+        cells[where] = 0.0

@@ -1,0 +1,31 @@
+"""The transform that gives each level of a category a number for trees to split on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hedgerow.engine.arrays import Floats
+from hedgerow.tables.schema import Matrix
+
+
+@dataclass(frozen=True, eq=False)
+class LevelScores:
+    """For each category column, a score for each level and then one for a gap, which may be NaN."""
+
+    scores: dict[int, Floats]
+
+    def apply(self, matrix: Matrix) -> Matrix:
+        scored = np.array(matrix, np.float64, order="K")
+        for index, scores in self.scores.items():
+            scored[:, index] = score_levels(scores, scored[:, index])
+        return scored
+
+
+def score_levels(scores: Floats, encoded: Floats) -> Floats:
+    return scores.take(level_codes(encoded, len(scores) - 1))
+
+
+def level_codes(encoded: Floats, n_levels: int) -> NDArray[np.intp]:
+    """An encoded category column as integers, with `n_levels` for a gap."""
+    return np.fmin(encoded, n_levels).astype(np.intp)

@@ -1,0 +1,103 @@
+"""The stored pipeline: schema, transforms, predictors, combiner, calibrator, decision threshold.
+
+Every stage is plain arrays. Between predictor and decision the data is *answers*: a matrix with
+a column for each output, or for each class of each output.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hedgerow.engine.arrays import Floats
+from hedgerow.models.ensemble import Ensemble
+from hedgerow.models.level_scores import LevelScores
+from hedgerow.tables.schema import Matrix, Schema
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """What is predicted: numbers, or for each output one of its `classes`."""
+
+    n_outputs: int = 1
+    classes: tuple[NDArray[Any], ...] = ()
+    name: str | None = None
+
+    @property
+    def width(self) -> int:
+        return sum(map(len, self.classes)) or self.n_outputs
+
+    def matches(self, other: "Outcome") -> bool:
+        pairs = zip(self.classes, other.classes, strict=False)
+        is_same_size = (self.n_outputs, self.width) == (other.n_outputs, other.width)
+        return is_same_size and all(np.array_equal(*pair) for pair in pairs)
+
+    def by_output(self, answers: Floats) -> list[Floats]:
+        if self.n_outputs == 1:
+            return [answers]
+        widths = [len(classes) for classes in self.classes] or [1] * self.n_outputs
+        return np.split(answers, np.cumsum(widths)[:-1], axis=-1)
+
+    def decide(self, answers: Floats) -> NDArray[Any]:
+        """The numbers, or the likeliest classes. A single output gives a flat array."""
+        if not self.classes:
+            return answers[:, 0] if self.n_outputs == 1 else answers
+        pairs = zip(self.classes, self.by_output(answers), strict=True)
+        chosen = [classes.take(shares.argmax(axis=1)) for classes, shares in pairs]
+        return chosen[0] if self.n_outputs == 1 else np.column_stack(chosen)
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """A form, with the transforms that were fitted for it."""
+
+    transforms: tuple[LevelScores, ...]
+    form: Ensemble
+
+    def transform(self, matrix: Matrix) -> Matrix:
+        for transform in self.transforms:
+            matrix = transform.apply(matrix)
+        return matrix
+
+    def answers(self, matrix: Matrix, n_jobs: int | None = None) -> Floats:
+        return self.form.predict(self.transform(matrix), n_jobs)
+
+    @property
+    def level_scores(self) -> dict[int, Floats]:
+        return self.transforms[0].scores if self.transforms else {}
+
+
+@dataclass(frozen=True, eq=False)
+class Smoothing:
+    """A calibrator that spreads a small share of each probability over all the classes."""
+
+    share: float
+
+    def apply(self, probabilities: Floats) -> Floats:
+        return (1 - self.share) * probabilities + self.share / int(probabilities.shape[1])
+
+
+@dataclass(frozen=True, eq=False)
+class Pipeline:
+    schema: Schema
+    outcome: Outcome
+    predictors: tuple[Predictor, ...]
+    combiner: tuple[float, ...] = (1.0,)  # the weight of each predictor's answers
+    calibrator: Smoothing | None = None
+    threshold: float | None = None  # of two classes, the second is chosen from this probability
+
+    def answers(self, matrix: Matrix, n_jobs: int | None = None) -> Floats:
+        """Answers for rows that the schema has encoded."""
+        first, *others = self.predictors
+        answers = first.answers(matrix, n_jobs)
+        if others:
+            answers *= self.combiner[0]
+            for weight, predictor in zip(self.combiner[1:], others, strict=True):
+                answers += weight * predictor.answers(matrix, n_jobs)
+        return self.calibrator.apply(answers) if self.calibrator else answers
+
+    def decide(self, answers: Floats) -> NDArray[Any]:
+        if self.threshold is None:
+            return self.outcome.decide(answers)
+        return self.outcome.classes[0].take(answers[:, 1] >= self.threshold)

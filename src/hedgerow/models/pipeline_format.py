@@ -1,0 +1,124 @@
+"""The pipeline in a model file. Loading checks that each stage fits the next."""
+
+import typing
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hedgerow.engine.nodes import MAX_COLUMNS
+from hedgerow.models.archive import Document, checked, require, whole
+from hedgerow.models.level_scores import LevelScores
+from hedgerow.models.pipeline import Outcome, Pipeline, Predictor, Smoothing
+from hedgerow.models.tree_format import pack_ensemble, unpack_ensemble
+from hedgerow.tables.frames import Kind
+from hedgerow.tables.schema import Column, Schema
+
+
+def pack_pipeline(pipeline: Pipeline) -> Document:
+    schema, outcome, calibrator = pipeline.schema, pipeline.outcome, pipeline.calibrator
+    return {
+        "schema": {
+            "n_columns": schema.n_columns,
+            "has_names": schema.has_names,
+            "columns": [
+                {"name": column.name, "kind": column.kind, "levels": column.levels}
+                for column in schema.columns
+            ],
+        },
+        "outcome": {
+            "name": outcome.name,
+            "n_outputs": outcome.n_outputs,
+            "classes": [own.tolist() if own.dtype == object else own for own in outcome.classes],
+        },
+        "predictors": [
+            {
+                "transforms": [
+                    {"form": "level_scores", "scores": list(transform.scores.items())}
+                    for transform in predictor.transforms
+                ],
+                "form": "trees",
+                **pack_ensemble(predictor.form),
+            }
+            for predictor in pipeline.predictors
+        ],
+        "combiner": {"form": "weights", "weights": pipeline.combiner},
+        "calibrator": calibrator and {"form": "smoothing", "share": calibrator.share},
+        "threshold": pipeline.threshold,
+    }
+
+
+def unpack_pipeline(stored: Document) -> Pipeline:
+    schema, outcome = _unpack_schema(stored["schema"]), _unpack_outcome(stored["outcome"])
+    predictors = tuple(_unpack_predictor(own, schema, outcome) for own in stored["predictors"])
+    weights = tuple(map(_share, _of_form(stored["combiner"], "weights")["weights"]))
+    require(
+        len(weights) == len(predictors) and np.isclose(sum(weights), 1), "the combiner is wrong"
+    )
+    calibrator = threshold = None
+    if stored["calibrator"] is not None:
+        require(len(outcome.classes) == 1, "only one set of classes can be calibrated")
+        calibrator = Smoothing(_share(_of_form(stored["calibrator"], "smoothing")["share"]))
+    if stored["threshold"] is not None:
+        require([len(own) for own in outcome.classes] == [2], "a threshold needs two classes")
+        threshold = _share(stored["threshold"])
+    return Pipeline(schema, outcome, predictors, weights, calibrator, threshold)
+
+
+def _unpack_schema(stored: Document) -> Schema:
+    columns = tuple(
+        Column(own["name"], own["kind"], tuple(own["levels"])) for own in stored["columns"]
+    )
+    for column in columns:
+        require(column.kind in typing.get_args(Kind), "a column's type is unknown")
+        require(
+            all(type(text) is str for text in (column.name, *column.levels)), "a name is not text"
+        )
+    n_columns, has_names = whole(stored["n_columns"], 1, MAX_COLUMNS), stored["has_names"] is True
+    require(len(columns) == n_columns or not (columns or has_names), "columns are missing")
+    return Schema(n_columns, columns, has_names)
+
+
+def _unpack_outcome(stored: Document) -> Outcome:
+    classes = tuple(map(_unpack_classes, stored["classes"]))
+    n_outputs = whole(stored["n_outputs"], 1, MAX_COLUMNS)
+    require(len(classes) in (0, n_outputs) and all(map(len, classes)), "classes are missing")
+    require(isinstance(stored["name"], str | None), "a name is not text")
+    return Outcome(n_outputs, classes, stored["name"])
+
+
+def _unpack_classes(stored: Any) -> NDArray[Any]:
+    if not isinstance(stored, list):
+        return checked(stored, "biufMmUS", None)
+    require(all(isinstance(label, str | int | float) for label in stored), "a class is not a label")
+    return np.array(stored, dtype=object)
+
+
+def _unpack_predictor(stored: Document, schema: Schema, outcome: Outcome) -> Predictor:
+    form = unpack_ensemble(_of_form(stored, "trees"), schema.n_columns)
+    fits = (form.width, form.n_outputs) == (outcome.width, outcome.n_outputs)
+    require(fits, "the answers do not fit the target")
+    transforms = tuple(_unpack_level_scores(own, schema) for own in stored["transforms"])
+    require(len(transforms) == bool(schema.categories), "the categories have no scores")
+    return Predictor(transforms, form)
+
+
+def _unpack_level_scores(stored: Document, schema: Schema) -> LevelScores:
+    scores = dict(_of_form(stored, "level_scores")["scores"])
+    require(list(scores) == schema.categories, "the categories have no scores")
+    return LevelScores(
+        {
+            index: checked(scores[index], "f", len(schema.columns[index].levels) + 1)
+            for index in schema.categories
+        }
+    )
+
+
+def _of_form(stage: Document, form: str) -> Document:
+    require(stage["form"] == form, "a stage has an unknown form")
+    return stage
+
+
+def _share(number: Any) -> float:
+    require(0 <= number <= 1, "a share is out of range")
+    return float(number)

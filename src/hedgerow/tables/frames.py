@@ -1,0 +1,128 @@
+"""The columns of pandas frames, polars frames and object arrays, in one form.
+
+Neither library is imported here: whoever holds one of its frames has imported it already.
+"""
+
+import sys
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hedgerow.errors import HedgerowError
+
+Kind = Literal["number", "boolean", "category", "date", "datetime", "duration"]
+
+_FEW_ROWS = 64  # below this, a Python loop is quicker than a library's hashing
+
+
+class Cells(NamedTuple):
+    """One column: `numbers`, or else `codes` into `distinct` values, with -1 for a gap.
+
+    Dates and durations are in seconds. A kind of None is for Python objects of any type.
+    """
+
+    kind: Kind | None
+    numbers: NDArray[Any]
+    distinct: Sequence[Any] | None = None
+
+
+def is_frame(table: Any) -> bool:
+    return _is_from(table, "pandas") or _is_from(table, "polars")
+
+
+def is_gap(value: Any) -> bool:
+    """None, pandas' NA, or a NaN or NaT, which differs from itself."""
+    pandas_gap = getattr(sys.modules.get("pandas"), "NA", None)
+    return value is None or value is pandas_gap or value != value  # noqa: PLR0124
+
+
+def column_names(table: Any) -> list[str] | None:
+    """As in scikit-learn, only a frame whose names are all text has names."""
+    if not is_frame(table):
+        return None
+    names = table.columns if _is_from(table, "polars") else table.columns.tolist()
+    return names if all(isinstance(name, str) for name in names) else None
+
+
+def read_columns(table: Any, positions: Sequence[int]) -> Iterator[Cells]:
+    if _is_from(table, "polars"):
+        return (_polars_cells(table.to_series(position)) for position in positions)
+    if _is_from(table, "pandas"):
+        columns = [series for _, series in table.items()]
+        return (_pandas_cells(columns[position]) for position in positions)
+    return (_array_cells(table[:, position]) for position in positions)
+
+
+def select_columns(frame: Any, names: list[str]) -> Any:
+    if _is_from(frame, "polars"):  # by position, since polars takes "^...$" and "*" for patterns
+        return type(frame)([frame.get_column(name) for name in names])
+    return frame[names]
+
+
+def _is_from(table: Any, library: str) -> bool:
+    return isinstance(table, getattr(sys.modules.get(library), "DataFrame", ()))
+
+
+def _array_cells(array: NDArray[Any]) -> Cells:
+    if array.dtype.kind in "fiub":
+        return Cells("boolean" if array.dtype.kind == "b" else "number", array)
+    if array.dtype.kind == "m":
+        return Cells("duration", array / np.timedelta64(1, "s"))
+    if array.dtype.kind == "M":
+        seconds = (array - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+        return Cells("date" if np.datetime_data(array.dtype)[0] == "D" else "datetime", seconds)
+    return _coded(None, array.tolist())
+
+
+def _coded(kind: Kind | None, values: list[Any]) -> Cells:
+    seen: dict[Any, int] = {}
+    try:
+        codes = [-1 if is_gap(value) else seen.setdefault(value, len(seen)) for value in values]
+    except TypeError as error:
+        raise TypeError(f"A cell's argument must be a string or a number: {error}.") from error
+    return Cells(kind, np.array(codes, np.intp), list(seen))
+
+
+def _pandas_cells(series: Any) -> Cells:
+    dtype, array = series.dtype, series.array
+    if dtype.name == "category":
+        return Cells("category", array.codes, dtype.categories.tolist())
+    if dtype.kind in "fiub":
+        has_gaps = not isinstance(dtype, np.dtype) and array.isna().any()
+        numbers = array.to_numpy(np.float64, na_value=np.nan) if has_gaps else np.asarray(array)
+        return Cells("boolean" if dtype.kind == "b" else "number", numbers)
+    if dtype.kind in "Mm":
+        moments = array.to_numpy(
+            f"{dtype.kind}8[us]", na_value=np.dtype(f"{dtype.kind}8[us]").type("NaT", "us")
+        )
+        cells = _array_cells(moments)  # a zoned time comes out in UTC
+        return cells._replace(kind="date") if dtype.name.startswith(("date32", "date64")) else cells
+    if dtype.name.startswith("period"):
+        return _array_cells(series.dt.start_time.to_numpy())
+    if len(array) <= _FEW_ROWS:
+        return _coded(None, np.asarray(array, dtype=object).tolist())
+    codes, distinct = array.factorize()
+    return Cells(None, codes, np.asarray(distinct, dtype=object).tolist())
+
+
+def _polars_cells(series: Any) -> Cells:
+    pl, dtype = sys.modules["polars"], series.dtype
+    if dtype.is_decimal() or dtype == pl.Null or (dtype == pl.Boolean and series.has_nulls()):
+        kind: Kind = "boolean" if dtype == pl.Boolean else "number"
+        return Cells(kind, series.cast(pl.Float64).to_numpy())
+    if dtype == pl.Time:
+        return _array_cells(series.cast(pl.Duration).to_numpy())
+    if dtype.is_numeric() or dtype.is_temporal() or dtype == pl.Boolean:
+        return _array_cells(series.to_numpy())
+    if dtype.is_nested() or dtype == pl.Binary:
+        raise HedgerowError(f'Column "{series.name}" holds {dtype}. Flatten it or leave it out.')
+    if len(series) <= _FEW_ROWS or dtype == pl.Object:
+        return _coded(None if dtype == pl.Object else "category", series.to_list())
+    text = series.cast(pl.String)
+    distinct = text.unique().drop_nulls()
+    codes = text.cast(pl.Enum(distinct)).to_physical().to_numpy()
+    if text.has_nulls():
+        codes = np.where(np.isnan(codes), -1, codes).astype(np.intp)
+    return Cells("category", codes, distinct.to_list())

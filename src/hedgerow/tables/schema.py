@@ -1,0 +1,245 @@
+"""The schema: fitted once, saved in the model, and applied to every later table.
+
+Encoding gives a matrix of numbers in which NaN is a gap, a level is its place among the
+column's levels, and a date is seconds since 1970.
+"""
+
+import collections
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hedgerow.errors import HedgerowError, listed, suggestion
+from hedgerow.tables.frames import Cells, Kind, column_names, is_frame, read_columns
+from hedgerow.tables.values import as_number, kind_of, level_text
+
+Matrix = Any  # a 2-D array of any numeric type, or a SciPy sparse matrix
+
+_EXACT_INTEGERS = 2**53
+_NOUNS = {
+    "number": "a number",
+    "boolean": "true or false",
+    "date": "a date such as 2024-01-31",
+    "datetime": "a time such as 2024-01-31 09:30",
+    "duration": "a duration",
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Kind = "number"
+    levels: tuple[str, ...] = ()
+
+    @functools.cached_property
+    def level_codes(self) -> dict[str, int]:
+        return {level: code for code, level in enumerate(self.levels)}
+
+    def encode(self, cells: Cells) -> NDArray[Any]:
+        """A level that training never saw becomes a gap."""
+        if self.kind == "category":
+            codes, distinct = _as_labels(cells)
+            known = self.level_codes
+            meanings = [known.get(level_text(value), np.nan) for value in distinct]
+        elif cells.distinct is not None:
+            codes = cells.numbers
+            meanings = [
+                self._number(value, cells, code) for code, value in enumerate(cells.distinct)
+            ]
+        elif _is_instant(cells.kind) == _is_instant(self.kind) or np.isnan(cells.numbers).all():
+            return cells.numbers
+        else:
+            raise HedgerowError(
+                f'Column "{self.name}" held {_NOUNS[self.kind]} in training, and now holds '
+                f"values of type {cells.kind}. Convert it."
+            )
+        return np.array([*meanings, np.nan]).take(codes)
+
+    def _number(self, value: Any, cells: Cells, code: int) -> float:
+        try:
+            return as_number(value, self.kind)
+        except (ValueError, TypeError, OverflowError):
+            rows = np.flatnonzero(cells.numbers == code)
+            if not len(rows):
+                return np.nan
+            raise HedgerowError(
+                f'Column "{self.name}" has "{value}" in row {rows[0] + 1:,}, where the model needs '
+                f"{_NOUNS[self.kind]}. Correct that cell, or leave it empty."
+            ) from None
+
+
+@dataclass(frozen=True)
+class Schema:
+    n_columns: int
+    columns: tuple[Column, ...] = ()  # empty for a plain matrix of numbers, which may be very wide
+    has_names: bool = False
+
+    def column(self, index: int) -> Column:
+        return self.columns[index] if self.columns else Column(f"x{index}")
+
+    def subset(self, indices: Sequence[int]) -> "Schema":
+        return Schema(len(indices), tuple(map(self.column, indices)), self.has_names)
+
+    @functools.cached_property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @functools.cached_property
+    def categories(self) -> list[int]:
+        return [at for at, column in enumerate(self.columns) if column.kind == "category"]
+
+    @functools.cached_property
+    def _is_numeric(self) -> bool:
+        return all(column.kind in ("number", "boolean") for column in self.columns)
+
+    def encode(self, table: Any, reader: str = "the model") -> Matrix:
+        """Columns are matched by name where both sides have names, and otherwise by position."""
+        table = as_table(table)
+        positions = self._positions(table, reader)
+        if not is_frame(table) and table.dtype.kind in "fiub":
+            if not self.categories:
+                return table
+            table = table if isinstance(table, np.ndarray) else table.toarray()
+        elif self._is_numeric and is_frame(table) and table.shape[0] == 1:
+            row = table.to_numpy()  # far quicker than a column at a time
+            if row.dtype.kind in "fiub":
+                return row.take(positions, axis=1)
+        matrix = np.empty((table.shape[0], self.n_columns), order="F")
+        for index, cells in enumerate(read_columns(table, positions)):
+            matrix[:, index] = self.column(index).encode(cells)
+        return matrix
+
+    def count_new_levels(self, table: Any) -> dict[str, int]:
+        """For each category column that has any, the rows whose level training never saw."""
+        positions = self._positions(table, "the model")
+        read = read_columns(table, [positions[index] for index in self.categories])
+        counts = {}
+        for index, cells in zip(self.categories, read, strict=True):
+            column = self.columns[index]
+            is_new = np.isnan(column.encode(cells)) & (_as_labels(cells)[0] >= 0)
+            counts[column.name] = int(is_new.sum())
+        return {name: count for name, count in counts.items() if count}
+
+    def _positions(self, table: Any, reader: str) -> Sequence[int]:
+        names = column_names(table) if self.has_names else None
+        if names is None or names == self.names:
+            if table.shape[1] != self.n_columns:
+                raise HedgerowError(
+                    f"X has {table.shape[1]} features, but {reader} is expecting "
+                    f"{self.n_columns} features as input."
+                )
+            return range(self.n_columns)
+        place = {name: position for position, name in enumerate(names)}
+        needed = set(self.names)
+        _refuse_repeats([name for name in names if name in needed])
+        if absent := [name for name in self.names if name not in place]:
+            hint = suggestion(absent[0], set(names) - needed)
+            raise HedgerowError(
+                f"The table has no column {listed(absent)}, which {reader} needs.{hint} "
+                "Add or rename it; its cells may be empty."
+            )
+        return [place[name] for name in self.names]
+
+
+def fit_schema(table: Any) -> tuple[Schema, Matrix]:
+    """Learn the schema of a training table, and encode that table."""
+    table = as_table(table)
+    n_rows, n_columns = table.shape
+    if n_rows == 0 or n_columns == 0:
+        raise HedgerowError(
+            f"The table has {n_rows} rows and {n_columns} columns: nothing to learn from."
+        )
+    if not is_frame(table) and table.dtype.kind in "fiub":
+        if isinstance(table, np.ndarray) and _has_huge_integers(table):
+            for index in range(n_columns):
+                _refuse_merging_integers(f"x{index}", table[:, index])
+        return Schema(n_columns), table
+
+    names = column_names(table)
+    _refuse_repeats(names or [])
+    columns, matrix = [], np.empty((n_rows, n_columns), order="F")
+    for index, cells in enumerate(read_columns(table, range(n_columns))):
+        name = names[index] if names else f"x{index}"
+        column = _fit_column(name, cells, text_is_category=is_frame(table))
+        matrix[:, index] = column.encode(cells)
+        columns.append(column)
+    return Schema(n_columns, tuple(columns), names is not None), matrix
+
+
+def as_table(table: Any) -> Any:
+    """Frames, arrays and sparse matrices as they are, and nested lists as an array."""
+    if is_frame(table) or hasattr(table, "tocsr"):
+        return table
+    array = np.asarray(table)
+    if array.dtype.kind == "U":  # NumPy makes text of the numbers in a mixed list
+        array = np.asarray(table, dtype=object)
+    if array.ndim != 2:
+        raise HedgerowError(
+            f"Expected a table of rows and columns, not an array of shape {array.shape}."
+        )
+    return array
+
+
+def _fit_column(name: str, cells: Cells, text_is_category: bool) -> Column:
+    if cells.distinct is None:
+        _refuse_merging_integers(name, cells.numbers)
+        return Column(name, cells.kind or "number")
+    kind = cells.kind or kind_of(cells.distinct)
+    if kind == "category" and not text_is_category and all(map(_reads_as_number, cells.distinct)):
+        kind = "number"
+    if kind != "category":
+        return Column(name, kind)
+    is_present = np.zeros(len(cells.distinct) + 1, bool)
+    is_present[cells.numbers] = True
+    present = (
+        value for value, seen in zip(cells.distinct, is_present.tolist(), strict=False) if seen
+    )
+    return Column(name, kind, tuple(sorted(set(map(level_text, present)))))
+
+
+def _reads_as_number(value: Any) -> bool:
+    try:
+        float(value)
+    except (ValueError, TypeError):
+        return False
+    return True
+
+
+def _as_labels(cells: Cells) -> tuple[NDArray[Any], Sequence[Any]]:
+    if cells.distinct is not None:
+        return cells.numbers, cells.distinct
+    distinct, codes = np.unique(cells.numbers, return_inverse=True)
+    as_type = bool if cells.kind == "boolean" else distinct.dtype
+    return np.where(np.isnan(cells.numbers), -1, codes), distinct.astype(as_type).tolist()
+
+
+def _is_instant(kind: Kind | None) -> bool:
+    return kind in ("date", "datetime")
+
+
+def _has_huge_integers(numbers: NDArray[Any]) -> bool:
+    if numbers.dtype.kind not in "iu" or numbers.itemsize < 8:
+        return False
+    return bool(numbers.max() > _EXACT_INTEGERS or numbers.min() < -_EXACT_INTEGERS)
+
+
+def _refuse_merging_integers(name: str, numbers: NDArray[Any]) -> None:
+    if not _has_huge_integers(numbers):
+        return
+    distinct = np.unique(numbers)
+    merged = np.flatnonzero(np.diff(distinct.astype(np.float64)) == 0)
+    if len(merged):
+        low, high = distinct[merged[0] : merged[0] + 2]
+        raise HedgerowError(
+            f'Column "{name}" has integers beyond 2**53, such as {low} and {high}, that a float '
+            "cannot tell apart. Subtract an offset, make the column text, or leave it out."
+        )
+
+
+def _refuse_repeats(names: list[str]) -> None:
+    if repeated := [name for name, count in collections.Counter(names).items() if count > 1]:
+        raise HedgerowError(f"More than one column is named {listed(repeated)}. Rename one.")

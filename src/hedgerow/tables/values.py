@@ -1,0 +1,65 @@
+"""What single Python values mean: their kind, their text as a level, and their number."""
+
+import datetime as dt
+import decimal
+import numbers
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from hedgerow.tables.frames import Kind
+
+GAP_WORDS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "--", "."})
+TRUTH_WORDS = {"true": 1.0, "false": 0.0}
+EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
+
+_KINDS: tuple[tuple[Kind, Any], ...] = (
+    ("boolean", bool | np.bool_),
+    ("duration", dt.timedelta | dt.time | np.timedelta64),
+    ("number", numbers.Real | decimal.Decimal),
+    ("datetime", dt.datetime | np.datetime64),
+    ("date", dt.date),
+)
+
+
+def kind_of(values: Sequence[Any]) -> Kind:
+    """The kind that all the values share. Anything else, or nothing at all, is a category."""
+    types = set(map(type, values))
+    for kind, accepted in _KINDS:
+        if types and all(issubclass(own, accepted) for own in types):
+            return kind
+    return "category"
+
+
+def level_text(value: Any) -> str:
+    """Levels are kept as text, so that 10, 10.0 and "10" are one level in any container."""
+    if isinstance(value, str):
+        return str(value)
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return str(value)
+
+
+def as_number(value: Any, kind: Kind) -> float:
+    """The value as a column of this kind encodes it. A time with no zone is taken as UTC."""
+    is_instant = kind in ("date", "datetime")
+    if isinstance(value, str):
+        word = value.strip().lower()
+        if word in GAP_WORDS:
+            return np.nan
+        if not is_instant:
+            return TRUTH_WORDS[word] if word in TRUTH_WORDS else float(word)
+        value = dt.datetime.fromisoformat(value.strip())
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        value = value.astype(f"{value.dtype.kind}8[us]").item()
+    if isinstance(value, dt.date) != is_instant:
+        raise ValueError(value)
+    if isinstance(value, dt.date):
+        moment = value if isinstance(value, dt.datetime) else dt.datetime.combine(value, dt.time())
+        value = (moment if moment.tzinfo else moment.replace(tzinfo=dt.UTC)) - EPOCH
+    elif isinstance(value, dt.time):
+        value = dt.datetime.combine(EPOCH.date(), value, dt.UTC) - EPOCH
+    return value.total_seconds() if isinstance(value, dt.timedelta) else float(value)

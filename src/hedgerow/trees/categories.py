@@ -1,0 +1,119 @@
+"""Putting the levels of a category in order of their effect on the target.
+
+With few levels, each gets its place in that order, and nodes search for subsets of them.
+
+With many, a search for subsets would fit any target, and the column would win every split. So each
+level gets a score instead, its mean shrunk towards the overall mean, and trees cut the scores as
+they would a number. A training row of a rare level is scored from other rows only, so a column
+of noise looks like noise.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hedgerow.engine.arrays import Floats
+from hedgerow.engine.nodes import MAX_LEVELS
+from hedgerow.trees.targets import Labels
+
+Codes = NDArray[np.intp]
+
+N_FOLDS = 5
+COMMON_LEVEL_ROWS = 256  # in a level this large, a row's own target hardly moves the mean
+_LEAST_SHRINKAGE, _MOST_SHRINKAGE = 1e-3, 1e3
+_LEVELS_FOR_DIRECTION = 4096
+# All of a forest's trees share the order, so levels are few only if each has rows to back it.
+_ALWAYS_FEW_LEVELS, _ROWS_FOR_EACH_PLACE = 8, 64
+
+
+class LevelOrdering:
+    """Orders one column after another, for one set of training rows."""
+
+    def __init__(self, labels: Labels, weights: Floats, is_exact: bool) -> None:
+        supported = max(_ALWAYS_FEW_LEVELS, len(weights) // _ROWS_FOR_EACH_PLACE)
+        self._most_places = MAX_LEVELS if is_exact else min(supported, MAX_LEVELS)
+        self._weights = weights / weights.mean()
+        self._classes = labels.values[0] if len(labels.outcome.classes) == 1 else None
+        self._width = labels.outcome.width
+        channels = labels.values if self._classes is not None else labels.channels()
+        self._channels = channels - np.average(channels, axis=1, weights=weights)[:, None]
+        self._has_one_direction = self._width == (1 if self._classes is None else 2)
+
+    def order(self, codes: Codes, n_levels: int) -> tuple[Floats, Floats, bool]:
+        """Each level's score, each row's, and whether the scores are places 0, 1, and so on.
+
+        The code `n_levels` is a gap, which is ordered like any level.
+        """
+        counts = np.bincount(codes, self._weights, n_levels + 1)
+        response = self._response(codes, counts)
+        weighted = self._weights * response
+        sums = np.bincount(codes, weighted, n_levels + 1)
+        present = np.flatnonzero(counts)
+        if len(present) <= self._most_places:
+            ascending = present[np.argsort(sums[present] / counts[present], kind="stable")]
+            places = np.empty(n_levels + 1)
+            places[ascending] = np.arange(len(present))
+            places = _with_absent_as_gaps(places, counts)
+            return places, places.take(codes), True
+
+        squares = float(np.sum(weighted * response))
+        counts_with_prior = counts + _shrinkage(counts[present], sums[present], squares)
+        scores = _with_absent_as_gaps(sums / counts_with_prior, counts)
+        row_scores = scores.take(codes)
+        rare = np.flatnonzero((np.bincount(codes) < COMMON_LEVEL_ROWS).take(codes))
+        levels = codes[rare]
+        cells = levels * N_FOLDS + np.random.default_rng(0).integers(N_FOLDS, size=len(rare))
+        other_sums = sums[levels] - np.bincount(cells, weighted[rare]).take(cells)
+        own_counts = np.bincount(cells, self._weights[rare]).take(cells)
+        row_scores[rare] = other_sums / (counts_with_prior[levels] - own_counts)
+        return scores, row_scores, False
+
+    def _response(self, codes: Codes, counts: Floats) -> Floats:
+        """One centred number for each row: its target, along the direction that levels vary most."""
+        if self._has_one_direction:
+            return np.asarray(self._channels[0])
+        n_kept = min(len(counts), _LEVELS_FOR_DIRECTION)
+        kept = np.argsort(-counts, kind="stable")[:n_kept]
+        line_of = np.full(len(counts), n_kept)
+        line_of[kept] = np.arange(n_kept)
+        lines, weights = line_of.take(codes), self._weights
+        if self._classes is None:
+            columns = [np.bincount(lines, weights * own, n_kept + 1) for own in self._channels]
+            direction = _main_direction(np.column_stack(columns)[:n_kept], counts[kept])
+            return np.asarray(np.einsum("c,cr->r", direction, self._channels))
+        cells = np.bincount(
+            lines * self._width + self._classes, weights, (n_kept + 1) * self._width
+        )
+        table = cells.reshape(-1, self._width)
+        shares = table.sum(axis=0) / table.sum()
+        direction = _main_direction(table[:n_kept] - counts[kept, None] * shares, counts[kept])
+        return np.asarray((direction - np.sum(direction * shares)).take(self._classes))
+
+
+def _with_absent_as_gaps(scores: Floats, counts: Floats) -> Floats:
+    """If no gap was seen either, NaN leaves the choice to each split: it takes the larger side."""
+    return np.where(counts > 0, scores, scores[-1] if counts[-1] else np.nan)
+
+
+def _main_direction(sums: Floats, counts: Floats) -> Floats:
+    """The first principal component of the levels' means, by power iteration.
+
+    BLAS is avoided, because its rounding can depend on the number of threads.
+    """
+    means = sums / np.where(counts > 0, counts, 1.0)[:, None]
+    direction = np.sqrt(np.arange(1.0, sums.shape[1] + 1))
+    for _ in range(8):
+        direction = np.einsum("l,lc->c", np.einsum("lc,c->l", means, direction), sums)
+        direction /= np.abs(direction).max() or 1.0
+    return direction
+
+
+def _shrinkage(counts: Floats, sums: Floats, squares: float) -> float:
+    """How many rows the overall mean is worth: variance within levels over variance between."""
+    n_rows, n_levels = counts.sum(), len(counts)
+    explained = np.sum(sums**2 / counts)
+    within = max(squares - explained, 0.0) / max(n_rows - n_levels, 1.0)
+    excess = explained - (n_levels - 1) * within
+    if excess <= 0:
+        return _MOST_SHRINKAGE
+    ratio = within * (n_rows - np.sum(counts**2) / n_rows) / excess
+    return float(np.clip(ratio, _LEAST_SHRINKAGE, _MOST_SHRINKAGE))

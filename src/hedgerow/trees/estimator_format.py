@@ -1,0 +1,102 @@
+"""An estimator in a model file: its pipeline, and the little that scikit-learn adds to that."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from hedgerow.engine.ranks import MAX_ROWS
+from hedgerow.errors import HedgerowError
+from hedgerow.models.archive import Document, checked, require, whole
+from hedgerow.models.pipeline import Pipeline
+from hedgerow.trees.bagging import MAX_DRAWS, Bag
+from hedgerow.trees.base import Classifies, TreeEstimator
+from hedgerow.trees.decision_tree import DecisionTreeClassifier, DecisionTreeRegressor
+from hedgerow.trees.forest import (
+    OOB_ATTRIBUTES,
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
+    Forest,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
+
+_ESTIMATORS: dict[str, type[TreeEstimator]] = {
+    estimator.__name__: estimator
+    for estimator in (
+        DecisionTreeClassifier,
+        DecisionTreeRegressor,
+        RandomForestClassifier,
+        RandomForestRegressor,
+        ExtraTreesClassifier,
+        ExtraTreesRegressor,
+    )
+}
+
+
+def pack_estimator(estimator: Any) -> Document:
+    name = next((name for name, own in _ESTIMATORS.items() if isinstance(estimator, own)), None)
+    if name is None:
+        raise HedgerowError(
+            f"Only hedgerow's own estimators and models can be saved, not a {type(estimator).__name__}."
+        )
+    names = _ESTIMATORS[name]().get_params()
+    stored = {
+        "class": name,
+        "parameters": {own: _pack_value(getattr(estimator, own)) for own in names},
+    }
+    if isinstance(estimator, Forest):
+        bags = getattr(estimator, "_bags", [])
+        chances = {id(bag.chances): bag.chances for bag in bags}
+        stored["chances"] = list(chances.values())
+        stored["bags"] = [[*bag[:3], list(chances).index(id(bag.chances))] for bag in bags]
+        stored["out_of_bag"] = {
+            own: vars(estimator)[own] for own in OOB_ATTRIBUTES if own in vars(estimator)
+        }
+    return stored
+
+
+def unpack_estimator(stored: Document, pipeline: Pipeline) -> TreeEstimator:
+    parameters = {name: _unpack_value(value) for name, value in stored["parameters"].items()}
+    estimator = _ESTIMATORS[stored["class"]](**parameters)
+    estimator._validate_params()
+    require(
+        isinstance(estimator, Classifies) == bool(pipeline.outcome.classes), "the task is wrong"
+    )
+    (predictor,) = pipeline.predictors
+    n_trees = 1
+    if isinstance(estimator, Forest):
+        estimator._bags = [_unpack_bag(bag, stored["chances"]) for bag in stored["bags"]]
+        n_trees = len(estimator._bags)
+        for name in stored["out_of_bag"].keys() & OOB_ATTRIBUTES:
+            setattr(estimator, name, stored["out_of_bag"][name])
+    require(predictor.form.trees.n_trees == n_trees, "the number of trees is wrong")
+    return estimator._adopt(pipeline)
+
+
+def _unpack_bag(stored: list[Any], all_chances: list[Any]) -> Bag:
+    seed, n_rows, n_draws, which = stored
+    n_rows, chances = whole(n_rows, 1, MAX_ROWS), all_chances[which]
+    if chances is not None:
+        chances = checked(chances, "f", n_rows).astype(np.float64, copy=False)
+        require(chances.min() >= 0 and 0 < chances.sum() < np.inf, "the weights are wrong")
+    return Bag(whole(seed, 0, 2**63), n_rows, whole(n_draws, 0, MAX_DRAWS), chances)
+
+
+def _pack_value(value: Any) -> Any:
+    """Code cannot be stored: a random generator becomes None, and a scoring function True."""
+    if isinstance(value, Mapping):
+        return {"pairs": list(value.items())}  # JSON would make text of the keys
+    if isinstance(value, np.random.RandomState):
+        return None
+    if isinstance(value, list | tuple):
+        return [_pack_value(item) for item in value]
+    if hasattr(value, "__array__"):
+        return np.asarray(value).tolist()
+    return True if callable(value) else value
+
+
+def _unpack_value(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_unpack_value(item) for item in value]
+    return dict(value["pairs"]) if isinstance(value, dict) else value

@@ -1,0 +1,85 @@
+"""The target of a fit, as numbers."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hedgerow.engine.arrays import Floats, Ints, for_kernel
+from hedgerow.engine.problem import Target
+from hedgerow.errors import HedgerowError
+from hedgerow.models.pipeline import Outcome
+
+_LARGEST_VALUE = 1e100  # squared sums of larger values could overflow
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    outcome: Outcome
+    values: NDArray[Any]  # (output, row): numbers, or indices into the outcome's classes
+
+    def of_rows(self, rows: NDArray[Any]) -> "Labels":
+        return replace(self, values=self.values[:, rows])
+
+    def recoded(self, outcome: Outcome) -> "Labels":
+        """The same labels in the terms of an earlier fit, which must know all their classes."""
+        pairs = list(zip(self.outcome.classes, outcome.classes, strict=False))
+        is_known = all(np.isin(own, earlier).all() for own, earlier in pairs)
+        if not is_known or outcome.n_outputs != self.outcome.n_outputs:
+            raise HedgerowError(
+                "y has a class or an output that the first fit lacked. Turn off warm_start."
+            )
+        values = self.values.copy()
+        for codes, (own, earlier) in zip(values, pairs, strict=False):
+            codes[:] = np.searchsorted(earlier, own)[codes]
+        return Labels(outcome, values)
+
+    def channels(self) -> Floats:
+        """The values as numbers to average: classes become indicators."""
+        if not self.outcome.classes:
+            return self.values
+        pairs = zip(self.outcome.classes, self.values, strict=True)
+        return np.concatenate([np.arange(len(own))[:, None] == codes for own, codes in pairs]) * 1.0
+
+    def for_engine(self, rows: Ints, weights: Floats, needs_mass: bool) -> Target:
+        n_classes = self.outcome.width if len(self.outcome.classes) == 1 else 0
+        if n_classes:
+            narrow = self.values[0].astype(np.min_scalar_type(n_classes))  # sorts by radix
+            order, channels = np.argsort(narrow, kind="stable"), self.values
+        else:
+            order, channels = np.arange(len(rows)), self.channels()
+        return Target(
+            for_kernel(rows, np.int32),
+            for_kernel(order, np.int32),
+            for_kernel(channels, np.float64),
+            for_kernel(weights, np.float64),
+            n_classes,
+            needs_mass,
+        )
+
+
+def class_labels(y: NDArray[Any], name: str | None = None) -> Labels:
+    """`y` has a column for each output."""
+    classes, codes = zip(*map(_classes_and_codes, y.T), strict=True)
+    return Labels(Outcome(len(classes), classes, name), np.array(codes, np.int32))
+
+
+def number_labels(y: NDArray[Any], name: str | None = None) -> Labels:
+    values = np.ascontiguousarray(y.T, np.float64)
+    if not np.abs(values).max() <= _LARGEST_VALUE:
+        raise HedgerowError(
+            f"The target contains NaN, infinity or a value beyond {_LARGEST_VALUE:g}. "
+            "Correct or remove those rows."
+        )
+    return Labels(Outcome(len(values), (), name), values)
+
+
+def _classes_and_codes(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    if labels.dtype != object:
+        classes = np.unique(labels)
+        return classes, np.searchsorted(classes, labels)
+    items = labels.tolist()  # hashing Python objects is many times quicker than sorting them
+    classes = np.array(sorted(set(items)), dtype=object)
+    code_of = {label: code for code, label in enumerate(classes)}
+    return classes, np.fromiter(map(code_of.__getitem__, items), np.int32, len(items))

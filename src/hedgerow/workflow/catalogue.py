@@ -1,0 +1,82 @@
+"""The learners that `train` compares. Each is one entry."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hedgerow.engine.arrays import Ints
+from hedgerow.engine.problem import EXACT, LADDER, RANDOM
+from hedgerow.engine.resampling import new_bootstrap
+from hedgerow.errors import HedgerowError, listed, suggestion
+from hedgerow.models.pipeline import Pipeline, Smoothing
+from hedgerow.trees.growing import TreeSettings, grow
+from hedgerow.trees.targets import Labels
+from hedgerow.trees.training_table import TrainingTable
+
+
+@dataclass(frozen=True)
+class Learner:
+    name: str
+    search: int
+    n_trees: int
+    bootstraps: bool
+    settings: Callable[[int, bool], TreeSettings]  # from the rows, and whether there are classes
+
+    def fit(self, table: TrainingTable, rows: Ints, labels: Labels, seed: int) -> Pipeline:
+        """Fit on these rows of the table. Everything that sees the target happens in here."""
+        outcome = labels.outcome
+        settings = self.settings(len(rows), bool(outcome.classes))
+        settings.criterion = "gini" if outcome.classes else "squared_error"
+        fold = table.fold(rows, labels.of_rows(rows), np.ones(len(rows)), self.search)
+        bootstrap = new_bootstrap(len(rows) if self.bootstraps else 0)
+        seeds = np.random.SeedSequence(seed).generate_state(self.n_trees, np.uint64)
+        predictor = grow(
+            settings, self.search, table.schema, fold, bootstrap, seeds, table.n_threads
+        )
+        # As if each class had one more row, so that no class is ever called impossible.
+        calibrator = (
+            Smoothing(outcome.width / (len(rows) + outcome.width)) if outcome.classes else None
+        )
+        return Pipeline(table.schema, outcome, (predictor,), calibrator=calibrator)
+
+
+def _one_leaf(n_rows: int, has_classes: bool) -> TreeSettings:
+    return TreeSettings(min_samples_split=n_rows + 1)
+
+
+def _one_tree(n_rows: int, has_classes: bool) -> TreeSettings:
+    return TreeSettings(min_samples_leaf=max(1, math.isqrt(n_rows) // (1 if has_classes else 4)))
+
+
+def _many_trees(n_rows: int, has_classes: bool) -> TreeSettings:
+    # Leaves grow with the table, which bounds the size of the model.
+    return TreeSettings(
+        max_features="sqrt" if has_classes else 0.5, min_samples_leaf=1 + n_rows // 50_000
+    )
+
+
+LEARNERS = {
+    learner.name: learner
+    for learner in (
+        Learner("baseline", EXACT, 1, False, _one_leaf),
+        Learner("cart", EXACT, 1, False, _one_tree),
+        Learner("forest", LADDER, 200, True, _many_trees),
+        Learner("extra-trees", RANDOM, 200, False, _many_trees),
+    )
+}
+
+
+def choose_learners(models: str | Sequence[str] | None) -> list[Learner]:
+    """All of them, or those named in a list or in comma-separated text."""
+    if models is None:
+        return list(LEARNERS.values())
+    given = models.split(",") if isinstance(models, str) else models
+    names = dict.fromkeys(name.strip().lower() for name in given)
+    for name in names or [""]:
+        if name not in LEARNERS:
+            raise HedgerowError(
+                f'There is no model "{name}".{suggestion(name, LEARNERS)} Choose from {listed(LEARNERS)}.'
+            )
+    return [LEARNERS[name] for name in names]
