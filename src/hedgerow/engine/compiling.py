@@ -13,7 +13,10 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite.binding import Linkage
 from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -40,10 +43,32 @@ def inline(function: Function) -> Function:
 
 def _internal(function: Function, forceinline: bool) -> Function:
     # Unlike `njit`, this compiles one copy for all integer constants and no Python wrapper.
-    return cast(
-        Function,
-        numba.extending.register_jitable(forceinline=forceinline, **_OPTIONS)(function),
+    register = numba.extending.register_jitable(
+        forceinline=forceinline, pipeline_class=_HelperCompiler, **_OPTIONS
     )
+    return cast(Function, register(function))
+
+
+class _HelperCompiler(Compiler):
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.state.library = _HelperLibrary(self.state.targetctx.codegen(), "helper")
+
+
+class _HelperLibrary(JITCodeLibrary):
+    """A helper's code, kept only to be linked into kernels.
+
+    Numba would optimise it and make machine code of it, and again inside each of its callers.
+    Doing that once, in the kernel, halves the time to compile.
+    """
+
+    def _optimize_final_module(self) -> None:
+        self._shared_module = self._final_module.clone()
+        for own, shared in zip(self._final_module.functions, self._shared_module.functions, strict=True):
+            if not own.is_declaration:
+                own.linkage = "available_externally"  # so that no machine code is made
+                if shared.linkage == Linkage.external:
+                    shared.linkage = "linkonce_odr"
 
 
 class _EngineCache(FunctionCache):
