@@ -64,7 +64,9 @@ class _HelperLibrary(JITCodeLibrary):
 
     def _optimize_final_module(self) -> None:
         self._shared_module = self._final_module.clone()
-        for own, shared in zip(self._final_module.functions, self._shared_module.functions, strict=True):
+        for own, shared in zip(
+            self._final_module.functions, self._shared_module.functions, strict=True
+        ):
             if not own.is_declaration:
                 own.linkage = "available_externally"  # so that no machine code is made
                 if shared.linkage == Linkage.external:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from hedgerow.engine.arrays import Words
 from hedgerow.engine.grower import Batch, copy_nodes, grow_batch, summarises_splits
 from hedgerow.engine.nodes import NODE, Summaries, Trees
-from hedgerow.engine.problem import Rules, Target
+from hedgerow.engine.problem import RANDOM, Rules, Target
 from hedgerow.engine.ranks import Ranks
 from hedgerow.engine.resampling import Bootstrap
 from hedgerow.engine.threads import in_order
@@ -19,6 +19,7 @@ from hedgerow.engine.workspace import new_workspace
 
 _BATCH_ROWS = 30_000  # enough work to repay a trip through Python
 _FIRST_VALUES = 1 << 24
+_SUMMARY_TYPES = (np.int32, np.float64, np.float64, np.int64)
 
 
 def grow_trees(
@@ -75,12 +76,9 @@ def _new_batch(target: Target, rules: Rules, n_trees: int) -> Batch:
         np.empty(n_trees, np.int64),
         np.empty(n_nodes, NODE),
         np.empty((n_lines, width)),
-        Summaries(*(np.empty(n_nodes, dtype) for dtype in _SUMMARY_TYPES)),
+        Summaries._make(np.empty(n_nodes, dtype) for dtype in _SUMMARY_TYPES),
         np.zeros(3, np.int64),
     )
-
-
-_SUMMARY_TYPES = (np.int32, np.float64, np.float64, np.int64)
 
 
 class _Collector:
@@ -89,6 +87,7 @@ class _Collector:
     def __init__(self, target: Target, rules: Rules, n_expected: int) -> None:
         self.n_trees = 0
         self._n_expected, self._n_shared = n_expected, target.n_classes
+        self._has_subsets = rules.search != RANDOM and bool(rules.is_category.any())
         self._keeps_lines = summarises_splits(rules)
         self._starts = np.zeros(n_expected + 1, np.int64)
         self._nodes = _Growing(np.empty(0, NODE))
@@ -111,7 +110,14 @@ class _Collector:
 
     def trees(self) -> Trees:
         summaries = Summaries(*(growing.filled() for growing in self._summaries))
-        return Trees(self._starts, self._nodes.filled(), self._values.filled(), summaries)
+        return Trees(
+            self._starts,
+            self._nodes.filled(),
+            self._values.filled(),
+            summaries,
+            self._has_subsets,
+            self._n_shared,
+        )
 
 
 class _Growing:

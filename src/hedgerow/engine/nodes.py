@@ -3,10 +3,10 @@
 A node takes 16 bytes. Its children lie side by side, `jump` nodes further on; a leaf's jump is 0.
 `test` holds the column and three flags. `word` holds one of three things:
 
-- a threshold, as float64: greater values go right;
-- a subset, as 64 bits: a value `v` goes right if bit `v` is set;
-- in a leaf, a NaN whose low bits name a line of `Trees.values`. No value is greater than NaN, so
-  a walker may take spare steps at a leaf and stay there.
+- a threshold, as a key that sorts like the float64 it stands for: greater values go right;
+- a subset: a value `FIRST_LEVEL + k` goes right if bit `k` is set, and a gap if the last bit is;
+- in a leaf, a tag whose low bits name a line of `Trees.values`. No value's key is greater than
+  the tag, so a walker may take spare steps at a leaf and stay there.
 """
 
 from collections.abc import Sequence
@@ -18,14 +18,16 @@ from hedgerow.engine.arrays import Floats, Ints, Longs, Records
 
 NODE = np.dtype([("word", np.uint64), ("jump", np.uint32), ("test", np.uint32)], align=True)
 
-MISSING_RIGHT = 1
-SUBSET = 2
-SAW_MISSING = 4  # the side for missing values was learned, and is not just the larger one
+SUBSET = 1
+SAW_MISSING = 2  # the side for missing values was learned, and is not just the larger one
+MISSING_RIGHT = 4
 COLUMN_SHIFT = 3
 MAX_COLUMNS = 2**28
-MAX_LEVELS = 64
 
-LEAF_TAG = np.uint64(0x7FF8 << 48)
+MAX_LEVELS = MISSING_LEVEL = 63
+FIRST_LEVEL = 2.0**52  # from here, a float's lowest bits count the whole numbers
+
+LEAF_TAG = np.uint64(0xFFFF << 48)
 LINE_BITS = np.uint64((1 << 48) - 1)
 
 
@@ -49,6 +51,8 @@ class Trees(NamedTuple):
     nodes: Records
     values: Floats  # one line of class shares or of outputs for each distinct answer
     summaries: Summaries
+    has_subsets: bool
+    n_pure: int = 0  # line `k` below this is all class `k`, and is shared by every such leaf
 
     @property
     def n_trees(self) -> int:
@@ -64,8 +68,10 @@ class Trees(NamedTuple):
         own = slice(start, stop)
         if not self.summarises_splits:
             own = slice((start + index) // 2, (stop + index + 1) // 2)
-        summaries = Summaries(*(part[own] for part in self.summaries))
-        return Trees(np.array([0, stop - start]), self.nodes[start:stop], self.values, summaries)
+        summaries = Summaries._make(part[own] for part in self.summaries)
+        return self._replace(
+            starts=np.array([0, stop - start]), nodes=self.nodes[start:stop], summaries=summaries
+        )
 
 
 def join_trees(parts: Sequence[Trees]) -> Trees:
@@ -88,4 +94,5 @@ def join_trees(parts: Sequence[Trees]) -> Trees:
         np.concatenate(nodes, dtype=NODE),
         np.concatenate(values),
         Summaries(*map(np.concatenate, zip(*summaries, strict=True))),
+        any(part.has_subsets for part in parts),
     )

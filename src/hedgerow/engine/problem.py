@@ -39,4 +39,4 @@ class Rules(NamedTuple):
     is_monotone: bool
     takes_any_pair: bool  # no rule can refuse or rank the split of two rows
     directions: NDArray[np.int8]  # for each column: 1 rising, -1 falling, 0 free
-    is_category: NDArray[np.bool_]  # such a column's values are 0, 1, ..., with none missing
+    is_category: NDArray[np.bool_]  # such a column's values are FIRST_LEVEL plus their ranks

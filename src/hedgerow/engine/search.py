@@ -32,6 +32,7 @@ from hedgerow.engine.randomness import below
 from hedgerow.engine.ranks import DENSE, Ranks
 from hedgerow.engine.sample import partition
 from hedgerow.engine.scoring import score_cuts
+from hedgerow.engine.sorting import float_key
 from hedgerow.engine.workspace import (
     ALL_CUTS_IN_FOREST,
     ALL_CUTS_IN_TREE,
@@ -218,7 +219,7 @@ def make_split(
             threshold = _drawn_threshold(
                 ranks.values, ranks.columns[index], trial, below_cut, above_cut, threshold
             )
-        task["word"] = lanes.reinterpret(threshold, np.uint64)
+        task["word"] = float_key(threshold)
     missing_right = not missing_left if has_missing else majority_right
     task["test"] = test | MISSING_RIGHT * missing_right | SAW_MISSING * has_missing
     task["middle"], task["fence"] = node.start + n_left, search["fence"]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hedgerow.engine.arrays import Ints, Words, unsigned
+from hedgerow.engine.arrays import Floats, Ints, Words, unsigned
 from hedgerow.engine.compiling import helper, inline
 from hedgerow.engine.lanes import reinterpret
 
@@ -31,8 +31,13 @@ def new_sorter(capacity: int) -> Sorter:
 @inline
 def float_key(value: float) -> np.uint64:
     """A key that sorts as the float does."""
-    bits = reinterpret(value, np.uint64)
+    bits = reinterpret(value + 0.0, np.uint64)  # the sum makes -0.0 into 0.0
     return np.uint64(~bits if bits & _SIGN else bits | _SIGN)
+
+
+def floats_of(keys: Words) -> Floats:
+    """The reverse of `float_key`."""
+    return np.where(keys & _SIGN, keys ^ _SIGN, ~keys).view(np.float64)
 
 
 @helper

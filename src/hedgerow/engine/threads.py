@@ -1,6 +1,7 @@
-"""Threads that last for one call, so that a fork or a second caller finds nothing to break."""
+"""Plain threads for kernels that release the GIL. They survive a fork and concurrent callers."""
 
 import functools
+import os
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -9,8 +10,9 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_MOST_THREADS = 512
 
-@functools.cache
+
 def usable_cpus() -> int:
     """CPUs left to this process by its affinity and its container's quota."""
     import joblib  # slow to import, and small predictions never ask
@@ -53,7 +55,38 @@ def in_order(
 
 
 def run_all(job: Callable[[Item], Result], items: Sequence[Item], n_threads: int) -> list[Result]:
-    """Run short jobs, on threads if there is more than one of each."""
+    """Run short jobs on the caller's thread, helped by any of the pool's that are free."""
     if min(len(items), n_threads) <= 1:
         return [job(item) for item in items]
-    return list(in_order(job, items, n_threads))
+    waiting, results = deque(enumerate(items)), {}
+
+    def work() -> None:
+        try:
+            while (taken := _take(waiting)) is not None:
+                results[taken[0]] = job(taken[1])
+        finally:
+            waiting.clear()
+
+    helpers = [_pool().submit(work) for _ in range(min(len(items), n_threads) - 1)]
+    work()
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
+    return [results[index] for index in range(len(items))]
+
+
+def _take(waiting: deque[Item]) -> Item | None:
+    try:
+        return waiting.popleft()
+    except IndexError:
+        return None
+
+
+@functools.cache
+def _pool() -> ThreadPoolExecutor:
+    """Threads start on demand, and stay: starting one takes as long as a small prediction."""
+    return ThreadPoolExecutor(_MOST_THREADS, thread_name_prefix="hedgerow")
+
+
+if hasattr(os, "register_at_fork"):  # a child inherits the pool, but none of its threads
+    os.register_at_fork(after_in_child=_pool.cache_clear)

@@ -1,154 +1,205 @@
 """Sending rows down trees.
 
-A *walker* is one row in one tree. A few hundred step together, sixteen to an instruction and with
-no branch on the data, so that their cache misses overlap. Those that reach a leaf make room for more.
+A *walker* is one row in one tree. A few hundred take turns to step, with no branch on the data,
+so that their loads overlap. Those that have reached a leaf make room for more.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from hedgerow.engine import lanes
-from hedgerow.engine.arrays import Floats, Ints, Longs, signed, unsigned
+from hedgerow.engine.arrays import Floats, Longs, Records, Words, for_kernel, signed
 from hedgerow.engine.compiling import inline, kernel
-from hedgerow.engine.lanes import WIDTH, Lanes, gather, item, load, store, where
-from hedgerow.engine.nodes import COLUMN_SHIFT, LINE_BITS, MAX_LEVELS, MISSING_RIGHT, SUBSET, Trees
+from hedgerow.engine.nodes import COLUMN_SHIFT, LINE_BITS, MISSING_LEVEL, SUBSET, Trees
+from hedgerow.engine.sorting import float_key
 
-_CROWD = 512
-_WORDS_IN_CACHE_LINE = 8
-_NODES_IN_GROUP = 2**29  # offsets into a group of trees must fit 32 bits
+_CROWD = 256
+_NODES_IN_CACHE_LINE = 4
+_GAP_ON_LEFT, _GAP_ON_RIGHT = np.uint64(MISSING_LEVEL), np.uint64(0xFFF8 << 48 | MISSING_LEVEL)
 _NO_SUMS, _NO_LEAVES = np.empty((0, 0)), np.empty((0, 0), np.int64)
 
 
 class _Walk(NamedTuple):
     """A walker's name is its tree's number in the group, shifted left, plus its row."""
 
-    words: Longs  # two for each node
-    cells: Floats
+    nodes: Records
+    cells: Words
     n_rows: int
-    n_columns: int
+    row_length: np.uint64
+    test_shift: np.uint64  # turns a node's test into a place in the row
     row_bits: int
-    active: Ints  # the nodes, then the names, of those still walking
-    arrived: Ints  # likewise
-    ends: Ints  # by name: the leaf reached
+    here: Words  # for each active walker: its node, its row's start in `cells`, and its name
+    row_starts: Words
+    names: Words
+    ends: Words  # by name: the leaf reached
 
 
-def sum_values(trees: Trees, cells: Floats, sums: Floats) -> None:
+def as_cells(values: Floats) -> Words:
+    """Rows as keys that sort like the values, since integers compare in half the time.
+
+    If any value is missing, every cell comes twice: for splits that send a gap left, in which
+    it is the lowest key, and for those that send it right, in which it is the highest.
+    """
+    values = for_kernel(values, np.float64)
+    cells = np.empty((*values.shape, 1), np.uint64)
+    if _write_keys(values.ravel(), cells.ravel()):
+        doubled = np.empty((*values.shape, 2), np.uint64)
+        _double_keys(cells.ravel(), doubled.ravel())
+        return doubled
+    return cells
+
+
+def sum_values(trees: Trees, cells: Words, sums: Floats) -> None:
     """Add to each line of `sums` the values of the leaves that its row reaches, in tree order."""
-    _walk_trees(trees.starts, trees.values, _new_walk(trees, cells), sums, _NO_LEAVES)
+    _walk_trees(
+        trees.starts,
+        trees.values,
+        trees.n_pure,
+        trees.has_subsets,
+        _new_walk(trees, cells),
+        sums,
+        _NO_LEAVES,
+    )
 
 
-def find_leaves(trees: Trees, cells: Floats, leaves: Longs) -> None:
+def find_leaves(trees: Trees, cells: Words, leaves: Longs) -> None:
     """Overwrite `leaves[row, tree]` with the leaf reached, counted from the tree's root."""
-    _walk_trees(trees.starts, trees.values, _new_walk(trees, cells), _NO_SUMS, leaves)
+    _walk_trees(
+        trees.starts,
+        trees.values,
+        trees.n_pure,
+        trees.has_subsets,
+        _new_walk(trees, cells),
+        _NO_SUMS,
+        leaves,
+    )
 
 
-def _new_walk(trees: Trees, cells: Floats) -> _Walk:
-    n_rows, n_columns = cells.shape
+def _new_walk(trees: Trees, cells: Words) -> _Walk:
+    n_rows, n_columns, n_copies = cells.shape
     row_bits = (n_rows - 1).bit_length()
-    n_names = max(1 << row_bits, _CROWD)
     return _Walk(
-        trees.nodes.view(np.int64),
+        trees.nodes,
         cells.ravel(),
         n_rows,
-        n_columns,
+        np.uint64(n_columns * n_copies),
+        np.uint64(COLUMN_SHIFT + 1 - n_copies),
         row_bits,
-        np.empty((2, _CROWD + 2 * WIDTH), np.int32),
-        np.empty((2, n_names), np.int32),
-        np.empty(n_names, np.int32),
+        np.empty(_CROWD, np.uint64),
+        np.empty(_CROWD, np.uint64),
+        np.empty(_CROWD, np.uint64),
+        np.empty(max(1 << row_bits, 2 * _CROWD), np.uint64),
     )
 
 
 @kernel
-def _walk_trees(starts: Longs, values: Floats, walk: _Walk, sums: Floats, leaves: Longs) -> int:
+def _write_keys(values: Floats, keys: Words) -> int:
+    n_gaps = 0
+    for at in range(len(values)):
+        is_gap = np.isnan(values[at])
+        keys[at] = _GAP_ON_RIGHT if is_gap else float_key(values[at])
+        n_gaps += is_gap
+    return n_gaps
+
+
+@kernel
+def _double_keys(keys: Words, doubled: Words) -> None:
+    for at in range(len(keys)):
+        doubled[2 * at] = _GAP_ON_LEFT if keys[at] == _GAP_ON_RIGHT else keys[at]
+        doubled[2 * at + 1] = keys[at]
+
+
+@kernel
+def _walk_trees(
+    starts: Longs,
+    values: Floats,
+    n_pure: int,
+    has_subsets: bool,
+    walk: _Walk,
+    sums: Floats,
+    leaves: Longs,
+) -> int:
     """Few rows walk several trees at once. Many rows take one tree, which then stays in cache."""
     n_trees, first, touched = len(starts) - 1, 0, 0
     while first < n_trees:
         stop = min(first + (len(walk.ends) >> walk.row_bits), n_trees)
-        if starts[stop] - starts[first] > _NODES_IN_GROUP:
-            stop = first + 1
-        root, n_nodes = starts[first], starts[stop] - starts[first]
-        if n_nodes < 32 * walk.n_rows * (stop - first):
+        group = walk.nodes[starts[first] : starts[stop]]
+        if len(group) < 32 * walk.n_rows * (stop - first):
             # Reading the nodes in order is several times quicker than missing them at random.
-            for at in range(2 * root, 2 * starts[stop], _WORDS_IN_CACHE_LINE):
-                touched += item(walk.words, at)
-        _walk_group(starts[first:stop], walk)
+            for line in range(len(group) // _NODES_IN_CACHE_LINE):
+                touched += group[line * _NODES_IN_CACHE_LINE]["jump"]
+        if has_subsets:  # a constant argument gives each case a loop of its own
+            _walk_group(starts[first:stop], True, walk)
+        else:
+            _walk_group(starts[first:stop], False, walk)
 
         for tree in range(first, stop):
             ends = walk.ends[(tree - first) << walk.row_bits :]
             for row in range(len(leaves)):
-                leaves[row, tree] = root + ends[row] - starts[tree]
-            _add_leaf_values(walk.words, root, ends, values, sums)
+                leaves[row, tree] = signed(ends[row]) - starts[tree]
+            _add_leaf_values(walk.nodes, ends, values, n_pure, sums)
         first = stop
     return touched  # so that the reads are not optimised away
 
 
 @inline
-def _walk_group(roots: Longs, walk: _Walk) -> None:
-    active, arrived = walk.active, walk.arrived
-    tree = row = n_active = n_arrived = 0
+def _walk_group(roots: Longs, has_subsets: bool, walk: _Walk) -> None:
+    here, row_starts, names = walk.here, walk.row_starts, walk.names
+    tree = row = n_active = 0
     while n_active or tree < len(roots):
         while n_active < _CROWD and tree < len(roots):
-            store(active, (0, n_active), roots[tree] - roots[0])
-            store(active, (1, n_active), lanes.numbers() + ((tree << walk.row_bits) + row))
-            n_new = min(WIDTH, walk.n_rows - row)
+            n_new, root = min(_CROWD - n_active, walk.n_rows - row), roots[tree]
+            for new in range(n_new):
+                walker = np.uint64(n_active + new)
+                here[walker], names[walker] = root, (tree << walk.row_bits) + row + new
+                row_starts[walker] = np.uint64(row + new) * walk.row_length
             n_active, row = n_active + n_new, row + n_new
             if row == walk.n_rows:
                 tree, row = tree + 1, 0
 
-        # Sorting out the arrivals at every second step is quicker than at every step.
-        for at in range(0, n_active, WIDTH):
-            nodes, names = load(active, (0, at)), load(active, (1, at))
-            store(active, (0, at), _step(walk, roots[0], nodes, names, lanes.first(n_active - at)))
-        n_kept = 0
-        for at in range(0, n_active, WIDTH):
-            nodes, names, inside = (
-                load(active, (0, at)),
-                load(active, (1, at)),
-                lanes.first(n_active - at),
+        for _ in range(2):  # sorting out the arrivals costs more than a few spare steps do
+            for active in range(n_active):
+                child = _step(walk, has_subsets, here[active], row_starts[active])
+                here[active] = _step(walk, has_subsets, child, row_starts[active])
+        n_kept = np.uint64(0)
+        for active in range(n_active):
+            at, row_start, name = here[active], row_starts[active], names[active]
+            is_split, following = (
+                walk.nodes[at]["jump"] != 0,
+                _step(walk, has_subsets, at, row_start),
             )
-            following = _step(walk, roots[0], nodes, names, inside)
-            moved = inside & (following != nodes)
-            stayed = inside & ~moved
-            lanes.compress(active, (0, n_kept), following, moved)
-            lanes.compress(active, (1, n_kept), names, moved)
-            lanes.compress(arrived, (0, n_arrived), nodes, stayed)
-            lanes.compress(arrived, (1, n_arrived), names, stayed)
-            n_kept, n_arrived = n_kept + lanes.count(moved), n_arrived + lanes.count(stayed)
-        n_active = n_kept
-    for at in range(n_arrived):
-        walk.ends[unsigned(arrived[1, at])] = arrived[0, at]
+            walk.ends[name] = at
+            here[n_kept], row_starts[n_kept], names[n_kept] = following, row_start, name
+            n_kept += np.uint64(is_split)
+        n_active = signed(n_kept)
 
 
 @inline
-def _step(walk: _Walk, root: int, nodes: Lanes, names: Lanes, inside: Lanes) -> Lanes:
-    zeros = lanes.repeat(signed(0))
-    words = gather(walk.words, 2 * root, nodes << 1, inside, zeros)
-    links = gather(walk.words, 2 * root + 1, nodes << 1, inside, zeros)
-    jumps, tests = lanes.convert(links, np.int32), lanes.convert(links >> 32, np.int32)
-    rows = names & ((1 << walk.row_bits) - 1)
-    offsets = rows * walk.n_columns + (tests >> COLUMN_SHIFT)
-    values = gather(walk.cells, 0, offsets, inside, lanes.repeat(0.0))
-
-    rights = values > lanes.reinterpret(words, np.float64)
-    by_subset = tests & SUBSET != 0
-    if lanes.count(by_subset):
-        levels = where((values >= 0.0) & (values < MAX_LEVELS), values, 0.0)
-        in_subset = (words >> lanes.convert(levels, np.int64)) & 1 != 0
-        rights = where(by_subset, in_subset, rights)
-    rights = where(values != values, tests & MISSING_RIGHT != 0, rights)  # noqa: PLR0124
-    return nodes + where(rights, jumps + 1, jumps)
+def _step(walk: _Walk, has_subsets: bool, at: np.uint64, row_start: np.uint64) -> np.uint64:
+    node = walk.nodes[at]
+    test, word = np.uint64(node["test"]), node["word"]
+    cell = walk.cells[row_start + (test >> walk.test_shift)]
+    goes_right = np.uint64(cell > word)
+    if has_subsets:
+        is_subset = test & np.uint64(SUBSET)
+        in_subset = word >> (cell & np.uint64(MISSING_LEVEL))
+        goes_right ^= (goes_right ^ in_subset) & is_subset
+    return at + np.uint64(node["jump"]) + goes_right
 
 
 @inline
-def _add_leaf_values(words: Longs, root: int, ends: Ints, values: Floats, sums: Floats) -> None:
+def _add_leaf_values(
+    nodes: Records, ends: Words, values: Floats, n_pure: int, sums: Floats
+) -> None:
     width = values.shape[1]
     for row in range(len(sums)):
-        line = np.uint64(item(words, 2 * (root + ends[row]))) & LINE_BITS
-        if width <= 2:  # spelled out: a loop this short costs more than the walk of a small tree
+        line = nodes[ends[row]]["word"] & LINE_BITS
+        if width <= 2:  # spelled out: a loop this short costs as much as the walk
             sums[row, 0] += values[line, 0]
             if width == 2:
                 sums[row, 1] += values[line, 1]
+        elif line < np.uint64(n_pure):
+            sums[row, line] += 1.0
         else:
             for column in range(width):
                 sums[row, column] += values[line, column]

@@ -76,7 +76,7 @@ ONES_LINE, CONDENSED_LINE, FIRST_CHANNEL_LINE = 2, 3, 4
 
 # Up to this many rows, or this many ranks, every cut is tried, sixteen in each pass.
 ALL_CUTS_IN_FOREST, ALL_CUTS_IN_TREE = 32, 64
-ROOM_FOR_A_COLUMN = 4 * MAX_LEVELS
+ROOM_FOR_A_COLUMN = 4 * ALL_CUTS_IN_TREE
 MEDIAN_LINES = 3
 
 
@@ -176,7 +176,7 @@ def new_workspace(ranks: Ranks, target: Target, rules: Rules) -> Workspace:
         Scratch(
             new_sorter(length),
             np.zeros((2, length), np.int32),
-            np.zeros((n_runs + 2, MAX_LEVELS + WIDTH)),
+            np.zeros((n_runs + 2, MAX_LEVELS + 2 * WIDTH)),
             np.zeros(MAX_LEVELS, np.int32),
             np.zeros((n_channels + 4, length * has_medians)),
             np.zeros((n_channels, length * has_medians), np.int32),

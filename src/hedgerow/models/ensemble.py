@@ -12,7 +12,7 @@ from hedgerow.engine.arrays import Floats, Longs, for_kernel
 from hedgerow.engine.nodes import NODE, Trees
 from hedgerow.engine.problem import ABSOLUTE, LOGARITHMIC, SQUARED
 from hedgerow.engine.threads import run_all, thread_count
-from hedgerow.engine.walker import find_leaves, sum_values
+from hedgerow.engine.walker import as_cells, find_leaves, sum_values
 from hedgerow.tables.schema import Matrix
 
 # A criterion's formula, and its unit: entropy is reported in bits.
@@ -26,8 +26,9 @@ CRITERIA = {
     "poisson": (LOGARITHMIC, 1.0),
 }
 
-_WALKS_FOR_THREADS = 20_000  # fewer rows times trees do not repay starting a thread
+_WALKS_FOR_THREADS = 10_000  # fewer rows times trees do not repay starting a thread
 _LEAST_BLOCK_BYTES, _MOST_BLOCK_BYTES = 1 << 19, 1 << 23
+_SPARSE_ROWS = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,9 +39,12 @@ class Ensemble:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # joblib unpickles large arrays as read-only maps, for which Numba would compile afresh.
-        starts, nodes, values, summaries = state["trees"]
-        starts, values = for_kernel(starts, np.int64), for_kernel(values, np.float64)
-        vars(self).update(state, trees=Trees(starts, for_kernel(nodes, NODE), values, summaries))
+        trees = state["trees"]
+        writable = {
+            name: for_kernel(getattr(trees, name), dtype)
+            for name, dtype in (("starts", np.int64), ("nodes", NODE), ("values", np.float64))
+        }
+        vars(self).update(state, trees=trees._replace(**writable))
 
     @property
     def width(self) -> int:
@@ -71,21 +75,18 @@ class Ensemble:
         matrix = matrix if is_dense else _canonical_rows(matrix)
         n_threads = thread_count(n_jobs) if n_rows * n_trees >= _WALKS_FOR_THREADS else 1
         tree_bytes = self.trees.nodes.nbytes // n_trees
-        block_bytes = min(max(8 * tree_bytes, _LEAST_BLOCK_BYTES), _MOST_BLOCK_BYTES)
+        block_bytes = min(max(16 * tree_bytes, _LEAST_BLOCK_BYTES), _MOST_BLOCK_BYTES)
         most_rows = max(1, block_bytes // (8 * n_columns)) if is_dense else _SPARSE_ROWS
         n_blocks = min(n_rows, n_threads * math.ceil(n_rows / (most_rows * n_threads)))
 
         def walk_block(rows: slice) -> None:
             if is_dense:
-                walk(self.trees, for_kernel(matrix[rows], np.float64), out[rows])
+                walk(self.trees, as_cells(matrix[rows]), out[rows])
             else:
                 _walk_sparse(walk, self.trees, matrix[rows], out[rows])
 
         bounds = [n_rows * block // max(n_blocks, 1) for block in range(n_blocks + 1)]
         run_all(walk_block, list(itertools.starmap(slice, itertools.pairwise(bounds))), n_threads)
-
-
-_SPARSE_ROWS = 4096
 
 
 def _canonical_rows(matrix: Matrix) -> Matrix:
@@ -100,12 +101,13 @@ def _walk_sparse(walk: Callable[..., None], trees: Trees, matrix: Matrix, out: A
     """Lay a few rows at a time into one dense buffer, and wipe only the cells that were set."""
     n_rows, n_columns = matrix.shape
     height = min(n_rows, max(1, _MOST_BLOCK_BYTES // (8 * n_columns)))
-    cells = np.zeros((height, n_columns))
+    keys = as_cells(np.append(matrix.data, 0.0)[None])[0]
+    cells = np.full((height, n_columns, keys.shape[1]), keys[-1, 0])
     lines = np.repeat(np.arange(n_rows) % height, np.diff(matrix.indptr))
     for start in range(0, n_rows, height):
         stop = min(start + height, n_rows)
         entries = slice(matrix.indptr[start], matrix.indptr[stop])
         where = lines[entries], matrix.indices[entries]
-        cells[where] = matrix.data[entries]
+        cells[where] = keys[entries]
         walk(trees, cells[: stop - start], out[start:stop])
-        cells[where] = 0.0
+        cells[where] = keys[-1]

@@ -9,13 +9,14 @@ from hedgerow.engine.arrays import Floats, Longs
 from hedgerow.engine.nodes import (
     COLUMN_SHIFT,
     LINE_BITS,
-    MAX_LEVELS,
+    MISSING_LEVEL,
     MISSING_RIGHT,
     SAW_MISSING,
     SUBSET,
 )
 from hedgerow.engine.problem import LOGARITHMIC
 from hedgerow.engine.shape import pool_children, trace_descent
+from hedgerow.engine.sorting import floats_of
 from hedgerow.models.ensemble import CRITERIA, Ensemble
 
 
@@ -28,7 +29,7 @@ class NodeTable:
         self.is_leaf = self.jumps == 0
         self.lefts: Longs = np.arange(len(self.jumps)) + self.jumps  # a leaf names itself
         self.columns: Longs = (tree.nodes["test"] >> COLUMN_SHIFT).astype(np.int64)
-        self.thresholds: Floats = tree.nodes["word"].view(np.float64)
+        self.thresholds: Floats = floats_of(tree.nodes["word"])
         self.missing_right = tree.nodes["test"] & MISSING_RIGHT != 0
         self.saw_missing = tree.nodes["test"] & SAW_MISSING != 0
 
@@ -64,7 +65,7 @@ class NodeTable:
         """Which way a split sends each of these values of its column."""
         stored, is_missing = self.tree.nodes[node], np.isnan(values)
         if stored["test"] & SUBSET:
-            levels = np.where((values >= 0) & (values < MAX_LEVELS), values, 0).astype(np.uint64)
+            levels = values.view(np.uint64) & np.uint64(MISSING_LEVEL)
             rights = (stored["word"] >> levels) & np.uint64(1) != 0
         else:
             rights = values > self.thresholds[node]

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow.engine.arrays import Longs
-from hedgerow.engine.nodes import COLUMN_SHIFT, LEAF_TAG, LINE_BITS, NODE, Summaries, Trees
+from hedgerow.engine.nodes import COLUMN_SHIFT, LEAF_TAG, LINE_BITS, NODE, SUBSET, Summaries, Trees
 from hedgerow.engine.ranks import MAX_ROWS
 from hedgerow.models.archive import Document, checked, require, whole
 from hedgerow.models.ensemble import CRITERIA, Ensemble
@@ -18,7 +18,8 @@ def pack_ensemble(ensemble: Ensemble) -> Document:
     splits, leaf_lines = trees.nodes[~is_leaf], trees.nodes["word"][is_leaf] & LINE_BITS
     summaries = trees.summaries
     used_lines = summaries.lines if trees.summarises_splits else leaf_lines
-    answers, line_codes = _distinct_lines(trees.values)
+    answers, line_codes = _distinct_lines(trees.values[trees.n_pure :])
+    line_codes = np.concatenate([np.arange(trees.n_pure), trees.n_pure + line_codes])
     return {
         "criterion": ensemble.criterion,
         "n_outputs": ensemble.n_outputs,
@@ -27,7 +28,8 @@ def pack_ensemble(ensemble: Ensemble) -> Document:
         "jumps": _narrow(splits["jump"]),
         "tests": _narrow(splits["test"]),
         "words": _pack_repeats(splits["word"]),
-        "answers": answers,
+        "n_pure": trees.n_pure,
+        "answers": np.concatenate([trees.values[: trees.n_pure], answers]),
         "summarises_splits": trees.summarises_splits,
         "lines": _narrow(line_codes[used_lines]),
         "n_rows": _narrow(summaries.n_rows),
@@ -51,6 +53,7 @@ def unpack_ensemble(stored: Document, n_columns: int) -> Ensemble:
     _check_shape(starts, splits, jumps)
     values = checked(stored["answers"], "f", None, None).astype(np.float64)
     require(np.isfinite(values).all(), "an answer is not finite")
+    n_pure = whole(stored["n_pure"], 0, min(values.shape))
     with_splits = stored["summarises_splits"] is True
     n_summaries = n_nodes if with_splits else n_nodes - len(splits)
     lines = _indices(stored["lines"], n_summaries, len(values))
@@ -71,7 +74,9 @@ def unpack_ensemble(stored: Document, n_columns: int) -> Ensemble:
         "a node's figures are wrong",
     )
     n_outputs = whole(stored["n_outputs"], 1, values.shape[1])
-    return Ensemble(Trees(starts, nodes, values, summaries), stored["criterion"], n_outputs)
+    has_subsets = bool((nodes["test"] & SUBSET).any())
+    trees = Trees(starts, nodes, values, summaries, has_subsets, n_pure)
+    return Ensemble(trees, stored["criterion"], n_outputs)
 
 
 def _check_shape(starts: Longs, splits: Longs, jumps: Longs) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow.engine.arrays import Floats
-from hedgerow.engine.nodes import MAX_LEVELS
+from hedgerow.engine.nodes import FIRST_LEVEL, MAX_LEVELS
 from hedgerow.trees.targets import Labels
 
 Codes = NDArray[np.intp]
@@ -39,7 +39,7 @@ class LevelOrdering:
         self._has_one_direction = self._width == (1 if self._classes is None else 2)
 
     def order(self, codes: Codes, n_levels: int) -> tuple[Floats, Floats, bool]:
-        """Each level's score, each row's, and whether the scores are places 0, 1, and so on.
+        """Each level's score, each row's, and whether the scores are places in the order.
 
         The code `n_levels` is a gap, which is ordered like any level.
         """
@@ -51,7 +51,7 @@ class LevelOrdering:
         if len(present) <= self._most_places:
             ascending = present[np.argsort(sums[present] / counts[present], kind="stable")]
             places = np.empty(n_levels + 1)
-            places[ascending] = np.arange(len(present))
+            places[ascending] = FIRST_LEVEL + np.arange(len(present))
             places = _with_absent_as_gaps(places, counts)
             return places, places.take(codes), True
 

@@ -81,4 +81,6 @@ def _subtree(table: NodeTable, is_split: NDArray[np.bool_]) -> Trees:
         table.impurities[summarised],
         lines if with_splits else lines[:0],
     )
-    return Trees(np.array([0, len(nodes)]), nodes, table.values[is_kept], summaries)
+    return Trees(
+        np.array([0, len(nodes)]), nodes, table.values[is_kept], summaries, table.tree.has_subsets
+    )
