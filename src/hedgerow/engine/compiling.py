@@ -7,6 +7,7 @@ turned off, which would otherwise cost an atomic operation each time an array is
 import contextlib
 import functools
 import hashlib
+import pickle
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -81,7 +82,10 @@ class _EngineCache(FunctionCache):
         self._cache_file._source_stamp = _engine_digest()
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        compiled = super().load_overload(sig, target_context)
+        # Numba would first load all its compiler's tables: 0.2 s that cached code has no use for.
+        compiled = None
+        with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):
+            compiled = self._load_overload(sig, target_context)
         if compiled is None:
             _announce_compiling()
         return compiled

@@ -99,6 +99,11 @@ class TreeEstimator(MultiOutputMixin, BaseEstimator, TreeSettings):
             total += falls / (falls.sum() or 1.0)
         return total / (total.sum() or 1.0)
 
+    @property
+    def _numbers_in_preorder(self) -> bool:
+        """scikit-learn numbers nodes depth first, unless it grew them best first and kept all."""
+        return self.max_leaf_nodes is None or self.ccp_alpha > 0
+
     def _adopt(self, pipeline: Pipeline) -> Self:
         """Become the fitted estimator that this pipeline describes."""
         for name in ("feature_names_in_", *self._views):

@@ -105,7 +105,7 @@ class DecisionTree(TreeEstimator):
     @functools.cached_property
     def tree_(self) -> TreeView:
         """The nodes as scikit-learn's arrays, built on first use."""
-        return TreeView(self.pipeline, numbers_in_preorder(self))
+        return TreeView(self.pipeline, self._numbers_in_preorder)
 
     def _words(self, feature_names: Any) -> TreeWords:
         pipeline = self.pipeline
@@ -123,11 +123,6 @@ class DecisionTree(TreeEstimator):
         self._adopt(replace(pipeline, outcome=replace(pipeline.outcome, classes=numbered)))
         self._named_outcome, self._bag, self.random_state = pipeline.outcome, bag, bag.seed
         return self
-
-
-def numbers_in_preorder(estimator: TreeEstimator) -> bool:
-    """scikit-learn numbers nodes depth first, unless it grew them best first and did not prune."""
-    return estimator.max_leaf_nodes is None or estimator.ccp_alpha > 0
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

@@ -1,12 +1,14 @@
 """Random forests and extra trees, with scikit-learn's interface."""
 
+from __future__ import annotations
+
 import dataclasses
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse
@@ -34,16 +36,13 @@ from hedgerow.trees.base import (
     TreeEstimator,
     at_least,
 )
-from hedgerow.trees.decision_tree import (
-    DecisionTree,
-    DecisionTreeClassifier,
-    DecisionTreeRegressor,
-    numbers_in_preorder,
-)
 from hedgerow.trees.growing import TreeSettings, grow
 from hedgerow.trees.inputs import checked_labels, checked_table, checked_weights, class_weights
 from hedgerow.trees.training_table import Fold
 from hedgerow.trees.tree_view import paths_to
+
+if TYPE_CHECKING:
+    from hedgerow.trees.decision_tree import DecisionTree
 
 OOB_ATTRIBUTES = ("oob_score_", "oob_decision_function_", "oob_prediction_")
 
@@ -70,7 +69,6 @@ class Forest(TreeEstimator):
     }
     _views: ClassVar[tuple[str, ...]] = ("_members",)
     _search: ClassVar[int] = LADDER
-    _member_type: ClassVar[type[DecisionTree]]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the forest on an array, a sparse matrix, or a pandas or polars frame.
@@ -114,8 +112,12 @@ class Forest(TreeEstimator):
     @property
     def estimator_(self) -> DecisionTree:
         """An unfitted tree with this forest's settings."""
+        from hedgerow.trees import decision_tree  # this imports much more of scikit-learn
+
+        task = "Classifier" if is_classifier(self) else "Regressor"
+        member_type = getattr(decision_tree, f"DecisionTree{task}")
         shared = {own.name: getattr(self, own.name) for own in dataclasses.fields(TreeSettings)}
-        return self._member_type(**shared, splitter="random" if self._search == RANDOM else "best")
+        return member_type(**shared, splitter="random" if self._search == RANDOM else "best")
 
     @property
     def estimators_(self) -> list[DecisionTree]:
@@ -245,7 +247,7 @@ class Forest(TreeEstimator):
         leaves = predictor.form.leaves(predictor.transform(self._encode(X)), self.n_jobs)
         for index, own in enumerate(leaves.T):
             descent = Descent(predictor.form.trees.one(index).nodes["jump"].astype(np.int64))
-            yield descent, descent.numbers(numbers_in_preorder(self)), own
+            yield descent, descent.numbers(self._numbers_in_preorder), own
 
     def _could_hold(self, member: Any) -> bool:
         if not hasattr(member, "_named_outcome"):
@@ -283,7 +285,6 @@ class ForestClassifier(Classifies, Forest):
         "criterion": CLASSIFIER_CRITERIA,
         "class_weight": [dict, list, StrOptions({"balanced", "balanced_subsample"}), None],
     }
-    _member_type = DecisionTreeClassifier
 
     def predict_proba(self, X: Any) -> Floats | list[Floats]:
         """The trees' mean class shares. Several outputs give a list of arrays."""
@@ -299,7 +300,6 @@ class ForestRegressor(RegressorMixin, Forest):
         **Forest._parameter_constraints,
         "criterion": REGRESSOR_CRITERIA,
     }
-    _member_type = DecisionTreeRegressor
 
 
 class RandomForestClassifier(ForestClassifier):
