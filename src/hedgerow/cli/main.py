@@ -1,6 +1,7 @@
 """The verbs and their options. Each verb imports its libraries when it runs, so help is quick."""
 
 import json
+import signal
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -143,4 +144,6 @@ def predict(
 
 
 def main() -> None:
+    if hasattr(signal, "SIGPIPE"):  # end quietly, as other commands do, when piped into `head`
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     app(prog_name="hedgerow")

@@ -30,6 +30,8 @@ from hedgerow.engine.workspace import (
     Scratch,
 )
 
+_LONG_LADDER_ROWS = 256
+
 
 @inline
 def is_full(cuts: Cuts) -> bool:
@@ -46,6 +48,27 @@ def add_lanes(
     store(cuts.ranks, place, where(ranks < high, ranks, -1))
     store(cuts.owners, place, owner)
     cuts.search[0]["n_cuts"] = place + min(n_cuts, WIDTH)
+
+
+@inline
+def add_ladder(
+    sample: Sample, node: Node, keys: Keys, n_ranks: int, owner: int, state: Words, cuts: Cuts
+) -> None:
+    """Add 16 or 32 cuts that span the ranks, at a random offset.
+
+    Rungs lie closer towards the ends, where a few rows change the gain most. The very ends are
+    always among them, since a column's commonest value is often its lowest or its highest.
+    """
+    trial = cuts.trials[unsigned(owner >> OWNER_SHIFT)]
+    n_rungs = 2 * WIDTH if node.size >= _LONG_LADDER_ROWS else WIDTH
+    spacing, offset = 1.0 / (n_rungs - 2), uniform(state)
+    for at in range(0, n_rungs, WIDTH):
+        shares = (lanes.convert(lanes.numbers() + (at - 1), np.float64) + offset) * spacing
+        shares = lanes.minimum(where(shares < 0.0, 0.0, shares), lanes.repeat(1.0))
+        heights = shares * shares * (3.0 - 2.0 * shares)  # whose steepest slope is 1.5
+        rungs = lanes.convert(heights * (n_ranks - 1), np.int32) + trial["low"]
+        add_lanes(sample, node, keys, rungs, WIDTH, owner, cuts)
+    trial["step"] = signed(1.5 * spacing * n_ranks) + 1
 
 
 @inline
@@ -91,7 +114,7 @@ def random_cut(values: Floats, column: Record, trial: Record, keys: Keys, state:
 def complete(
     rules: Rules, sample: Sample, node: Node, keys: Keys, start: int, scratch: Scratch, cuts: Cuts
 ) -> None:
-    """Finish one column's cuts from place `start`: try missing rows on the left, and price medians."""
+    """Finish a column's cuts from place `start`: try its gaps on the left, and price medians."""
     trial = cuts.trials[unsigned(item(cuts.owners, start) >> OWNER_SHIFT)]
     stop = cuts.search[0]["n_cuts"]
     if trial["top"] < trial["high"]:

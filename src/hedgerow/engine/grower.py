@@ -14,7 +14,8 @@ from hedgerow.engine.ranks import Ranks
 from hedgerow.engine.resampling import Bootstrap, draw_counts
 from hedgerow.engine.sample import fill_root, open_node, weights_at
 from hedgerow.engine.scoring import unsplit_score
-from hedgerow.engine.search import find_split, make_split
+from hedgerow.engine.search import find_split
+from hedgerow.engine.splitting import make_split
 from hedgerow.engine.summary import summarise
 from hedgerow.engine.workspace import Node, Sample, Workspace
 

@@ -8,9 +8,9 @@ from hedgerow.engine import lanes
 from hedgerow.engine.arrays import Ints, Record, signed, unsigned
 from hedgerow.engine.compiling import helper, inline
 from hedgerow.engine.lanes import WIDTH, item, load, store, where
-from hedgerow.engine.ranks import Ranks
+from hedgerow.engine.ranks import DENSE, Ranks
 from hedgerow.engine.sample import set_run
-from hedgerow.engine.workspace import CONDENSED_LINE, Node, Sample
+from hedgerow.engine.workspace import CONDENSED_LINE, Node, Sample, Workspace
 
 NO_KEY = np.int32(2**31 - 1)
 
@@ -25,7 +25,26 @@ class Keys(NamedTuple):
 
 
 @inline
-def read_dense(
+def read_keys(
+    ranks: Ranks, work: Workspace, node: Node, index: int, keys_at: int, may_condense: bool
+) -> tuple[Keys, int, int]:
+    """Write a column's keys from `work.keys[keys_at]`. Returns them, the lowest and the highest."""
+    column, sample = ranks.columns[index], work.sample
+    keys = Keys(work.keys, keys_at, node.size, 0)
+    if column["n_entries"] == DENSE:
+        low, high = _read_dense(ranks, column, sample, node, work.keys, keys_at)
+        return keys, low, high
+    rows, entries = sample.rows[node.side, node.start : node.start + node.size], work.scratch.ints
+    n_entries, low, high = _find_entries(ranks, column, rows, work.scratch.places, entries)
+    if low < high and may_condense and (n_entries + 1) * node.n_runs < node.size:
+        keys = _condense_entries(entries, n_entries, column["zero_rank"], node.n_runs, sample, keys)
+    elif low < high:
+        _spread_entries(entries, n_entries, column["zero_rank"], keys)
+    return keys, low, high
+
+
+@inline
+def _read_dense(
     ranks: Ranks, column: Record, sample: Sample, node: Node, keys: Ints, keys_at: int
 ) -> tuple[int, int]:
     """Write the node's keys from `keys[keys_at]`, and return the lowest and the highest."""
@@ -62,7 +81,7 @@ def note_places(sample: Sample, node: Node, places: Ints) -> None:
 
 
 @helper
-def find_entries(
+def _find_entries(
     ranks: Ranks, column: Record, rows: Ints, places: Ints, entries: Ints
 ) -> tuple[int, int, int]:
     """List a sparse column's stored cells in a node: positions in `entries[0]`, keys in `[1]`.
@@ -79,7 +98,7 @@ def find_entries(
             entry, row = step, entry_rows[step]
             at = item(places, row) if row < len(places) else len(rows)
         else:
-            entry, at = bisect(entry_rows, 0, len(entry_rows), rows[step]), step
+            entry, at = _bisect(entry_rows, 0, len(entry_rows), rows[step]), step
         if at < len(rows) and item(rows, at) == item(entry_rows, entry):
             word = lanes.read_word(ranks.cells, column["first_byte"] + (entry << column["shift"]))
             key = word & column["mask"]
@@ -91,7 +110,7 @@ def find_entries(
 
 
 @helper
-def spread_entries(entries: Ints, n_entries: int, zero_rank: int, keys: Keys) -> None:
+def _spread_entries(entries: Ints, n_entries: int, zero_rank: int, keys: Keys) -> None:
     """Write a key for every row of the node."""
     for at in range(0, keys.size, WIDTH):
         store(keys.ranks, keys.at + at, zero_rank)
@@ -100,7 +119,7 @@ def spread_entries(entries: Ints, n_entries: int, zero_rank: int, keys: Keys) ->
 
 
 @helper
-def condense_entries(
+def _condense_entries(
     entries: Ints, n_entries: int, zero_rank: int, n_runs: int, sample: Sample, keys: Keys
 ) -> Keys:
     """Give each run its stored cells, and one made-up row that carries the rest of its total.
@@ -127,7 +146,7 @@ def condense_entries(
 
 
 @inline
-def bisect(ascending: Ints, start: int, stop: int, value: float) -> int:
+def _bisect(ascending: Ints, start: int, stop: int, value: int) -> int:
     """The last position in the range whose item is at most `value`, or else `start`."""
     size = stop - start
     while size > 1:

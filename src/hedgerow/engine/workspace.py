@@ -6,7 +6,7 @@ by class, so they stay so in every node.
 
 A *run* is a stretch of a node's rows with one term for each, whose sum on the left of a cut is
 needed to score that cut. With classes, each class is a run of weights. With numbers, each channel
-is a run of weighted values, and a run of weights follows. A last run of ones counts rows, if needed.
+is a run of weighted values, and a run of weights follows. Where needed, a run of ones counts rows.
 
 A column's *keys* are its ranks for a node's rows. A *cut* sends keys up to some rank left.
 """
@@ -47,7 +47,7 @@ RUN = np.dtype(
 )
 
 # A column that was tried in this node. Its keys span `low` to `high`; `top` is the highest that
-# is not missing. `step` is the distance between its cuts.
+# is not missing. `step` is the greatest distance between its cuts.
 TRIAL = np.dtype(
     [
         *[(name, np.int32) for name in ("column", "low", "high", "top", "step", "epoch")],
