@@ -10,11 +10,10 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from statistics import median
 
+import hedgerow
 from datasets import load
 from measuring import median_seconds, print_header, print_means, print_row, seconds
 from peers import build
-
-import hedgerow
 
 FIRST_USE = """
 import numpy as np, hedgerow

@@ -3,13 +3,13 @@
 import argparse
 from pathlib import Path
 
-import costs
 import numpy as np
+
+import costs
 import speed
 from datasets import FOREST_SETS, load
-from peers import build
-
 from hedgerow.engine.threads import usable_cpus
+from peers import build
 
 FAMILIES = {"forest": "RandomForest", "extra-trees": "ExtraTrees", "tree": "DecisionTree"}
 PARTS = (*FAMILIES, "row-and-file", "frames", "memory", "first-use")

@@ -3,9 +3,10 @@
 from collections import defaultdict
 from statistics import mean, median
 
+from sklearn.metrics import accuracy_score, r2_score
+
 from measuring import median_seconds, print_header, print_means, print_row, seconds
 from peers import build, check_accelerated
-from sklearn.metrics import accuracy_score, r2_score
 
 LIBRARIES = ("hedgerow", "scikit-learn", "intelex", "ydf")
 _HOPELESS = 2  # a peer this many times slower than another, at both jobs, is timed only once

@@ -54,7 +54,12 @@ def python():
     def run(code, **environment):
         command = [sys.executable, "-c", code]
         done = subprocess.run(
-            command, capture_output=True, text=True, timeout=240, env=os.environ | environment, check=False
+            command,
+            capture_output=True,
+            text=True,
+            timeout=240,
+            env=os.environ | environment,
+            check=False,
         )
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()

@@ -19,7 +19,9 @@ def _cost(criterion, y, weights):
     total = weights.sum()
     if criterion in ("gini", "entropy"):
         shares = np.array([weights[y == label].sum() for label in np.unique(y)]) / total
-        return total * (1 - np.sum(shares**2) if criterion == "gini" else -np.sum(shares * np.log2(shares)))
+        return total * (
+            1 - np.sum(shares**2) if criterion == "gini" else -np.sum(shares * np.log2(shares))
+        )
     if criterion == "absolute_error":
         return min(np.sum(weights * np.abs(y - centre)) for centre in y)
     mean = np.average(y, weights=weights)

@@ -31,7 +31,9 @@ def unpack(ranks, index, n_rows):
 def assert_ranked(table, dense):
     ranks = rank_table(table, n_threads=2)
     for index, column in enumerate(dense.T):
-        for found, expected in zip(unpack(ranks, index, len(dense)), naive.ranks(column), strict=True):
+        for found, expected in zip(
+            unpack(ranks, index, len(dense)), naive.ranks(column), strict=True
+        ):
             np.testing.assert_array_equal(found, expected)
 
 
@@ -73,10 +75,18 @@ def use_lanes(values, picks, size, packed, gathered, logs):
     own, inside = lanes.load(values, 0), lanes.first(size)
     is_large = inside & (own > 1.0)
     lanes.compress(packed, 1, own, is_large)
-    lanes.store(gathered, 0, lanes.gather(values, 0, lanes.load(picks, 0), inside, lanes.repeat(-1.0)))
+    lanes.store(
+        gathered, 0, lanes.gather(values, 0, lanes.load(picks, 0), inside, lanes.repeat(-1.0))
+    )
     lanes.store(logs, 0, _log(own))
     kept = lanes.where(inside, own, 0.0)
-    return lanes.total(kept), lanes.smallest(own), lanes.largest(own), lanes.count(is_large), lanes.first_set(is_large)
+    return (
+        lanes.total(kept),
+        lanes.smallest(own),
+        lanes.largest(own),
+        lanes.count(is_large),
+        lanes.first_set(is_large),
+    )
 
 
 @given(
@@ -95,7 +105,9 @@ def test_lanes(values, picks, size):
     np.testing.assert_allclose(logs, np.log(values), rtol=2e-15)
 
 
-@pytest.mark.parametrize("chances", [np.ones(50), np.arange(1.0, 51), np.r_[np.ones(49), 500], np.r_[500, 1, 1, 60]])
+@pytest.mark.parametrize(
+    "chances", [np.ones(50), np.arange(1.0, 51), np.r_[np.ones(49), 500], np.r_[500, 1, 1, 60]]
+)
 def test_bootstrap_follows_the_chances(chances):
     counts = np.bincount(drawn_rows(new_bootstrap(200_000, chances), 7, len(chances)))
     assert scipy.stats.chisquare(counts, 200_000 * chances / chances.sum()).pvalue > 0.001

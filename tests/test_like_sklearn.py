@@ -23,7 +23,12 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import hedgerow
 
 TREES = ["DecisionTreeClassifier", "DecisionTreeRegressor"]
-FORESTS = ["RandomForestClassifier", "RandomForestRegressor", "ExtraTreesClassifier", "ExtraTreesRegressor"]
+FORESTS = [
+    "RandomForestClassifier",
+    "RandomForestRegressor",
+    "ExtraTreesClassifier",
+    "ExtraTreesRegressor",
+]
 
 
 def theirs(name):
@@ -37,7 +42,8 @@ def excused(estimator):
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::UserWarning")
 @parametrize_with_checks(
-    [getattr(hedgerow, name)() for name in TREES] + [getattr(hedgerow, name)(10) for name in FORESTS],
+    [getattr(hedgerow, name)() for name in TREES]
+    + [getattr(hedgerow, name)(10) for name in FORESTS],
     expected_failed_checks=excused,
 )
 def test_estimator_checks(estimator, check):
@@ -47,7 +53,10 @@ def test_estimator_checks(estimator, check):
 @pytest.mark.parametrize("name", TREES + FORESTS)
 def test_same_parameters_and_defaults(name):
     def described(estimator):
-        return {own.name: (own.default, own.kind) for own in inspect.signature(estimator).parameters.values()}
+        return {
+            own.name: (own.default, own.kind)
+            for own in inspect.signature(estimator).parameters.values()
+        }
 
     assert described(getattr(hedgerow, name)) == described(theirs(name))
 
@@ -62,10 +71,19 @@ def problem(rng):
 
 def assert_same_tree(ours, other):
     ours, other = ours.tree_, other.tree_
-    for name in ("children_left", "children_right", "feature", "n_node_samples", "max_depth", "n_leaves"):
+    for name in (
+        "children_left",
+        "children_right",
+        "feature",
+        "n_node_samples",
+        "max_depth",
+        "n_leaves",
+    ):
         np.testing.assert_array_equal(getattr(ours, name), getattr(other, name), name)
     for name in ("threshold", "impurity", "weighted_n_node_samples", "value"):
-        np.testing.assert_allclose(getattr(ours, name), getattr(other, name), atol=1e-9, err_msg=name)
+        np.testing.assert_allclose(
+            getattr(ours, name), getattr(other, name), atol=1e-9, err_msg=name
+        )
 
 
 TARGETS = {
@@ -162,7 +180,10 @@ def test_scikit_learns_tools_take_our_trees(problem):
         ours, other = fit_both(criterion, X, TARGETS[criterion](signal), weights, max_depth=3)
         assert sklearn.tree.export_text(ours) == sklearn.tree.export_text(other)
         assert sklearn.tree.export_graphviz(ours) == sklearn.tree.export_graphviz(other)
-        curves = [partial_dependence(model, X, [0, 2], grid_resolution=8).average for model in (ours, other)]
+        curves = [
+            partial_dependence(model, X, [0, 2], grid_resolution=8).average
+            for model in (ours, other)
+        ]
         np.testing.assert_allclose(*curves)
 
 
@@ -196,8 +217,12 @@ def test_forest_is_the_mean_of_its_trees(problem):
     y = pd.Series(np.array(["low", "mid", "high"])[np.digitize(signal, [-1, 1])])
     forest = hedgerow.RandomForestClassifier(7, max_depth=6, random_state=0).fit(X, y)
     trees = forest.estimators_
-    np.testing.assert_allclose(forest.predict_proba(X), np.mean([own.predict_proba(X) for own in trees], 0))
-    np.testing.assert_allclose(forest.feature_importances_, np.mean([own.feature_importances_ for own in trees], 0))
+    np.testing.assert_allclose(
+        forest.predict_proba(X), np.mean([own.predict_proba(X) for own in trees], 0)
+    )
+    np.testing.assert_allclose(
+        forest.feature_importances_, np.mean([own.feature_importances_ for own in trees], 0)
+    )
     np.testing.assert_array_equal(forest.apply(X), np.column_stack([own.apply(X) for own in trees]))
     paths, starts = forest.decision_path(X)
     assert (paths[:, starts[2] : starts[3]] != trees[2].decision_path(X)).nnz == 0
@@ -205,14 +230,18 @@ def test_forest_is_the_mean_of_its_trees(problem):
     assert "high" in trees[0].to_text()
 
     forest.estimators_ = trees[2:4]
-    np.testing.assert_allclose(forest.predict_proba(X), np.mean([own.predict_proba(X) for own in trees[2:4]], 0))
+    np.testing.assert_allclose(
+        forest.predict_proba(X), np.mean([own.predict_proba(X) for own in trees[2:4]], 0)
+    )
 
 
 @pytest.mark.parametrize("is_weighted", [False, True])
 def test_out_of_bag_matches_a_recount(problem, is_weighted):
     X, signal, weights = problem
     weights[:10] = 0
-    forest = hedgerow.RandomForestClassifier(40, max_samples=900, oob_score=balanced_accuracy_score, random_state=0)
+    forest = hedgerow.RandomForestClassifier(
+        40, max_samples=900, oob_score=balanced_accuracy_score, random_state=0
+    )
     forest.fit(X, signal > 1, weights if is_weighted else None)
     unseen = np.array([~np.isin(np.arange(len(X)), rows) for rows in forest.estimators_samples_])
     shares = np.array([tree.predict_proba(X) for tree in forest])
@@ -220,14 +249,21 @@ def test_out_of_bag_matches_a_recount(problem, is_weighted):
     assert {len(rows) for rows in forest.estimators_samples_} == {900}
     assert unseen[:, :10].all() == is_weighted
     np.testing.assert_allclose(forest.oob_decision_function_, expected)
-    assert forest.oob_score_ == pytest.approx(balanced_accuracy_score(signal > 1, expected.argmax(axis=1)), abs=0.003)
+    assert forest.oob_score_ == pytest.approx(
+        balanced_accuracy_score(signal > 1, expected.argmax(axis=1)), abs=0.003
+    )
 
 
 def test_out_of_bag_shapes_with_two_outputs(problem):
     X, signal, _ = problem
     y = np.column_stack([signal > 0, X[:, 0] > 0]) * 1
-    for name, attribute in zip(FORESTS, ("oob_decision_function_", "oob_prediction_"), strict=False):
-        ours, other = (make(40, oob_score=True, random_state=0).fit(X, y) for make in (getattr(hedgerow, name), theirs(name)))
+    for name, attribute in zip(
+        FORESTS, ("oob_decision_function_", "oob_prediction_"), strict=False
+    ):
+        ours, other = (
+            make(40, oob_score=True, random_state=0).fit(X, y)
+            for make in (getattr(hedgerow, name), theirs(name))
+        )
         assert getattr(ours, attribute).shape == getattr(other, attribute).shape
         assert ours.oob_score_ == pytest.approx(other.oob_score_, abs=0.03)
 
@@ -243,11 +279,16 @@ def test_balanced_subsample_evens_out_each_tree(problem):
 @pytest.mark.parametrize("name", FORESTS)
 def test_warm_start_continues_the_same_forest(problem, name):
     X, signal, _ = problem
-    frame, y = pd.DataFrame(X).assign(c=X[:, 2].round().astype(str), d=X[:, 0].round(2).astype(str)), signal > 0
+    frame, y = (
+        pd.DataFrame(X).assign(c=X[:, 2].round().astype(str), d=X[:, 0].round(2).astype(str)),
+        signal > 0,
+    )
     frame.columns = frame.columns.astype(str)
     whole = getattr(hedgerow, name)(9, random_state=1).fit(frame, y)
     parts = getattr(hedgerow, name)(4, random_state=1, warm_start=True).fit(frame, y)
-    np.testing.assert_array_equal(parts.set_params(n_estimators=9).fit(frame, y).apply(frame), whole.apply(frame))
+    np.testing.assert_array_equal(
+        parts.set_params(n_estimators=9).fit(frame, y).apply(frame), whole.apply(frame)
+    )
     np.testing.assert_array_equal(parts.predict(frame), whole.predict(frame))
     with pytest.warns(UserWarning, match="does not fit new trees"):
         parts.fit(frame, y)
@@ -259,10 +300,17 @@ def test_warm_start_continues_the_same_forest(problem, name):
 def test_forests_are_monotone(problem, rng, name):
     X, signal, _ = problem
     X[rng.random(X.shape) < 0.05] = np.nan
-    forest = getattr(hedgerow, name)(10, monotonic_cst=[0, 0, -1, 1, 0], random_state=0).fit(X, signal > 0)
-    answer = (lambda rows: forest.predict_proba(rows)[:, 1]) if "Classifier" in name else forest.predict
+    forest = getattr(hedgerow, name)(10, monotonic_cst=[0, 0, -1, 1, 0], random_state=0).fit(
+        X, signal > 0
+    )
+    answer = (
+        (lambda rows: forest.predict_proba(rows)[:, 1]) if "Classifier" in name else forest.predict
+    )
     for column, direction in ((2, -1), (3, 1)):
-        curves = [answer(np.where(np.arange(5) == column, value, X[:200])) for value in np.linspace(-3, 3, 25)]
+        curves = [
+            answer(np.where(np.arange(5) == column, value, X[:200]))
+            for value in np.linspace(-3, 3, 25)
+        ]
         assert (direction * np.diff(curves, axis=0)).min() >= -1e-12
         assert np.ptp(curves, axis=0).max() > 0
 
@@ -272,14 +320,26 @@ def test_forest_limits_hold_in_every_tree(problem, name):
     X, signal, _ = problem
 
     def trees(**parameters):
-        return [own.tree_ for own in getattr(hedgerow, name)(4, random_state=0, **parameters).fit(X, signal > 0)]
+        return [
+            own.tree_
+            for own in getattr(hedgerow, name)(4, random_state=0, **parameters).fit(X, signal > 0)
+        ]
 
     assert {tree.max_depth for tree in trees(max_depth=5)} == {5}
     assert {tree.n_leaves for tree in trees(max_leaf_nodes=17)} == {17}
     assert min(tree.n_node_samples.min() for tree in trees(min_samples_leaf=9)) == 9
-    assert min(tree.n_node_samples[tree.feature >= 0].min() for tree in trees(min_samples_split=9)) == 9
-    assert min(tree.weighted_n_node_samples.min() for tree in trees(min_weight_fraction_leaf=0.01)) == 15
-    assert max(tree.n_leaves for tree in trees(ccp_alpha=0.003) + trees(min_impurity_decrease=0.003)) < 40
+    assert (
+        min(tree.n_node_samples[tree.feature >= 0].min() for tree in trees(min_samples_split=9))
+        == 9
+    )
+    assert (
+        min(tree.weighted_n_node_samples.min() for tree in trees(min_weight_fraction_leaf=0.01))
+        == 15
+    )
+    assert (
+        max(tree.n_leaves for tree in trees(ccp_alpha=0.003) + trees(min_impurity_decrease=0.003))
+        < 40
+    )
     assert len({tree.feature[0] for tree in trees(max_features=1)}) > 1
 
 

@@ -11,7 +11,10 @@ from hypothesis import strategies as st
 import hedgerow
 import naive
 
-CLASS_CRITERIA, NUMBER_CRITERIA = ("gini", "entropy"), ("squared_error", "absolute_error", "poisson")
+CLASS_CRITERIA, NUMBER_CRITERIA = (
+    ("gini", "entropy"),
+    ("squared_error", "absolute_error", "poisson"),
+)
 CRITERIA = CLASS_CRITERIA + NUMBER_CRITERIA
 
 
@@ -32,7 +35,11 @@ def random_problem(seed, n_rows, criterion, n_outputs=1, gaps=0.0):
     )
     X[rng.random(X.shape) < gaps * np.array([1, 1, 1, 0.05])] = np.nan
     shape = (n_rows, n_outputs) if n_outputs > 1 else n_rows
-    y = rng.integers(3, size=shape) if criterion in CLASS_CRITERIA else rng.gamma(1, size=shape).round(1) + 0.1
+    y = (
+        rng.integers(3, size=shape)
+        if criterion in CLASS_CRITERIA
+        else rng.gamma(1, size=shape).round(1) + 0.1
+    )
     return X, y, rng.uniform(0.2, 3, n_rows)
 
 
@@ -67,10 +74,17 @@ def assert_best_splits(model, X, y, weights, criterion, min_rows=1):
 
 
 @given(
-    st.integers(0, 10**6), st.integers(1, 130), st.sampled_from(CRITERIA), st.integers(1, 2),
-    st.sampled_from([0.0, 0.2]), st.sampled_from([1, 4]), st.booleans(),
+    st.integers(0, 10**6),
+    st.integers(1, 130),
+    st.sampled_from(CRITERIA),
+    st.integers(1, 2),
+    st.sampled_from([0.0, 0.2]),
+    st.sampled_from([1, 4]),
+    st.booleans(),
 )
-def test_single_tree_makes_the_best_split(seed, n_rows, criterion, n_outputs, gaps, min_rows, is_sparse):
+def test_single_tree_makes_the_best_split(
+    seed, n_rows, criterion, n_outputs, gaps, min_rows, is_sparse
+):
     X, y, weights = random_problem(seed, n_rows, criterion, n_outputs, gaps)
     model = estimator("DecisionTree", criterion, min_samples_leaf=min_rows, max_depth=4)
     model.fit(scipy.sparse.csr_array(X) if is_sparse else X, y, weights)
@@ -81,7 +95,9 @@ def test_single_tree_makes_the_best_split(seed, n_rows, criterion, n_outputs, ga
 @pytest.mark.parametrize("criterion", CRITERIA)
 def test_forest_is_exact_in_small_nodes(criterion):
     X, y, weights = random_problem(1, 32, criterion, gaps=0.1)
-    forest = estimator("RandomForest", criterion, n_estimators=2, bootstrap=False, max_features=None)
+    forest = estimator(
+        "RandomForest", criterion, n_estimators=2, bootstrap=False, max_features=None
+    )
     for tree in forest.fit(X, y, weights):
         assert_best_splits(tree, X, y, weights, criterion)
 
@@ -98,7 +114,9 @@ def test_forest_nodes_hold_the_rows_that_reach_them(family, criterion, container
 
 def test_ladder_is_refined_to_the_exact_step(rng):
     x = rng.random((20_000, 1))
-    forest = hedgerow.RandomForestClassifier(5, bootstrap=False, random_state=0).fit(x, x[:, 0] > 0.3137)
+    forest = hedgerow.RandomForestClassifier(5, bootstrap=False, random_state=0).fit(
+        x, x[:, 0] > 0.3137
+    )
     assert [tree.get_n_leaves() for tree in forest] == [2] * 5
 
 
@@ -112,16 +130,26 @@ def test_many_classes_are_scored_a_window_at_a_time(rng):
     assert tree.n_node_samples[1] == purity.argmax() + 1
 
 
-@given(st.integers(0, 10**6), st.sampled_from([("gini", 2), ("entropy", 2), ("gini", 4), ("squared_error", 9), ("poisson", 9)]))
+@given(
+    st.integers(0, 10**6),
+    st.sampled_from(
+        [("gini", 2), ("entropy", 2), ("gini", 4), ("squared_error", 9), ("poisson", 9)]
+    ),
+)
 def test_category_split_is_the_best_subset(seed, case):
     (criterion, n_values), rng = case, np.random.default_rng(seed)
     levels, y = rng.choice(list("abcdefg"), 80), rng.integers(1, n_values + 1, size=80)
-    weights, frame = rng.uniform(0.5, 2, 80), pl.DataFrame({"c": levels}).with_columns(pl.col("c").replace("g", None))
+    weights, frame = (
+        rng.uniform(0.5, 2, 80),
+        pl.DataFrame({"c": levels}).with_columns(pl.col("c").replace("g", None)),
+    )
     model = estimator("DecisionTree", criterion, max_depth=2).fit(frame, y, weights)
     assert_recount(model, frame, y, weights, criterion)
     for node, rows in nodes_with_rows(model, frame):
         if model.tree_.children_left[node] >= 0:
-            best = naive.least_cost(naive.subset_splits(levels[rows]), criterion, y[rows], weights[rows])
+            best = naive.least_cost(
+                naive.subset_splits(levels[rows]), criterion, y[rows], weights[rows]
+            )
             assert children_cost(model.tree_, node) == pytest.approx(best)
 
 
@@ -134,11 +162,17 @@ def test_random_thresholds_are_even_in_value_not_in_rank():
 @pytest.mark.parametrize("scale", [1e-200, 1e200])
 def test_the_scale_of_weights_does_not_matter(scale):
     X, y, weights = random_problem(3, 200, "squared_error")
-    plain, scaled = (estimator("DecisionTree", "squared_error", max_depth=4).fit(X, y, own) for own in (weights, weights * scale))
+    plain, scaled = (
+        estimator("DecisionTree", "squared_error", max_depth=4).fit(X, y, own)
+        for own in (weights, weights * scale)
+    )
     np.testing.assert_allclose(scaled.predict(X), plain.predict(X))
 
 
 def test_a_large_offset_in_the_target_costs_no_precision():
     X, y, _ = random_problem(4, 200, "squared_error")
-    plain, moved = (estimator("DecisionTree", "squared_error").fit(X, np.round(10 * y) + offset) for offset in (0, 1e15))
+    plain, moved = (
+        estimator("DecisionTree", "squared_error").fit(X, np.round(10 * y) + offset)
+        for offset in (0, 1e15)
+    )
     np.testing.assert_array_equal(moved.tree_.threshold, plain.tree_.threshold)

@@ -1,6 +1,7 @@
 """Growing many trees on threads, and collecting them in seed order."""
 
 import contextlib
+import math
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -19,6 +20,7 @@ from hedgerow.engine.workspace import new_workspace
 
 _BATCH_ROWS = 30_000  # enough work to repay a trip through Python
 _FIRST_VALUES = 1 << 24
+_FIRST_GUESS_BYTES = 1 << 32
 _SUMMARY_TYPES = (np.int32, np.float64, np.float64, np.int64)
 
 
@@ -126,11 +128,13 @@ class _Growing:
     def __init__(self, start: NDArray[Any]) -> None:
         self._array = start
         self.size = self._n_initial = len(start)
+        self._item_bytes = start.itemsize * math.prod(start.shape[1:])
 
     def extend(self, count: int, share_done: float) -> NDArray[Any]:
         start, self.size = self.size, self.size + count
         if self.size > len(self._array):
             guess = self.size + int(1.5 * (1 / share_done - 1) * (self.size - self._n_initial))
+            guess = min(guess, max(2 * self.size, _FIRST_GUESS_BYTES // self._item_bytes))
             larger = np.empty((guess, *self._array.shape[1:]), self._array.dtype)
             larger[:start] = self._array[:start]
             self._array = larger

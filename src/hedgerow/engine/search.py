@@ -97,7 +97,7 @@ def find_split(ranks: Ranks, rules: Rules, work: Workspace, node: Node) -> int:
 
 
 @inline
-def _draw_column(work: Workspace, n_drawn: int) -> np.uint32:
+def _draw_column(work: Workspace, n_drawn: int) -> int:
     """One step of a Fisher-Yates shuffle."""
     order = work.column_order
     pick = unsigned(n_drawn + below(work.state, len(order) - n_drawn))
@@ -107,7 +107,7 @@ def _draw_column(work: Workspace, n_drawn: int) -> np.uint32:
 
 
 @inline
-def _is_known_constant(constant_in: Ints, column: np.uint32, node: Node) -> bool:
+def _is_known_constant(constant_in: Ints, column: int, node: Node) -> bool:
     """A node's range lies inside those of its ancestors, and of no other node seen before it."""
     start, stop = constant_in[column, 0], constant_in[column, 1]
     return bool((start <= node.start) & (node.start + node.size <= stop))

@@ -159,7 +159,7 @@ def _read_array(archive: zipfile.ZipFile, entry: Document) -> NDArray[Any]:
     content = _read_member(archive, entry[_ARRAY_KEY], n_items * dtype.itemsize + 4096)
     header = io.BytesIO(content)
     require(npy.read_magic(header) == (1, 0), "an array has another format")
-    expected = ((dtype.itemsize, n_items), False, np.uint8)
+    expected = ((dtype.itemsize, n_items), False, np.dtype(np.uint8))
     require(npy.read_array_header_1_0(header) == expected, "an array has the wrong size")
     planes = np.frombuffer(content, np.uint8, offset=header.tell()).reshape(expected[0])
     return planes.T.copy().view(dtype).reshape(shape)

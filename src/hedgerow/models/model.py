@@ -101,7 +101,8 @@ class Model:
         return cls(pipeline, str(summary["metric"]), (best, *others), estimate, n_rows, n_folds)
 
     def __repr__(self) -> str:
-        return f"<hedgerow.Model: {self.name} for {self.target!r}, {self.metric} {self.score_estimate:.4g}>"
+        score = f"{self.metric} {self.score_estimate:.4g}"
+        return f"<hedgerow.Model: {self.name} for {self.target!r}, {score}>"
 
     def _answers(self, rows: Any) -> Floats:
         return self.pipeline.answers(self.pipeline.schema.encode(rows))

@@ -27,6 +27,7 @@ def leaderboard_text(model: Model) -> str:
             "",
             *table,
             "",
-            f"Best: {model.name}. Expected {model.metric} on new rows: {model.score_estimate:.{decimals}f}",
+            f"Best: {model.name}. Expected {model.metric} on new rows: "
+            f"{model.score_estimate:.{decimals}f}",
         ]
     )

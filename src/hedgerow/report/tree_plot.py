@@ -22,7 +22,7 @@ def plot_tree(words: TreeWords, max_depth: int | None, ax: Axes | None) -> Axes:
     width, height = n_levels * _LEVEL_INCHES, len(ends) * _LEAF_INCHES
     if ax is None:
         ax = plt.figure(figsize=(width, height)).add_axes((0, 0, 1, 1))
-    room = ax.get_window_extent().size / ax.figure.dpi
+    room = np.array(ax.get_window_extent().size) / ax.figure.dpi
     points = _FONT_POINTS * min(room[0] / width, room[1] / height, 1.5)
     ax.set(xlim=(-0.5, n_levels - 0.5), ylim=(len(ends) - 0.5, -0.5))
     ax.set_axis_off()

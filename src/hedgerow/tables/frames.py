@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 
 from hedgerow.errors import HedgerowError
 
-Kind = Literal["number", "boolean", "category", "date", "datetime", "duration"]
+Kind = Literal["number", "boolean", "category", "date", "datetime", "duration", "empty"]
 
+EXACT_INTEGERS = 2**53
 _FEW_ROWS = 64  # below this, a Python loop is quicker than a library's hashing
 
 
@@ -76,6 +77,11 @@ def _array_cells(array: NDArray[Any]) -> Cells:
     return _coded(None, array.tolist())
 
 
+def _are_huge(integers: Any) -> bool:
+    """Beside a gap, integers become floats. These stay exact, for the schema to check."""
+    return len(integers) > 0 and max(integers.max(), -int(integers.min())) > EXACT_INTEGERS
+
+
 def _coded(kind: Kind | None, values: list[Any]) -> Cells:
     seen: dict[Any, int] = {}
     try:
@@ -91,6 +97,8 @@ def _pandas_cells(series: Any) -> Cells:
         return Cells("category", array.codes, dtype.categories.tolist())
     if dtype.kind in "fiub":
         has_gaps = not isinstance(dtype, np.dtype) and array.isna().any()
+        if has_gaps and dtype.kind in "iu" and _are_huge(array.dropna()):
+            return _coded("number", array.tolist())
         numbers = array.to_numpy(np.float64, na_value=np.nan) if has_gaps else np.asarray(array)
         return Cells("boolean" if dtype.kind == "b" else "number", numbers)
     if dtype.kind in "Mm":
@@ -109,6 +117,8 @@ def _pandas_cells(series: Any) -> Cells:
 
 def _polars_cells(series: Any) -> Cells:
     pl, dtype = sys.modules["polars"], series.dtype
+    if dtype.is_integer() and series.has_nulls() and _are_huge(series.drop_nulls()):
+        return _coded("number", series.to_list())
     if dtype.is_decimal() or dtype == pl.Null or (dtype == pl.Boolean and series.has_nulls()):
         kind: Kind = "boolean" if dtype == pl.Boolean else "number"
         return Cells(kind, series.cast(pl.Float64).to_numpy())

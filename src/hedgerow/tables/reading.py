@@ -63,7 +63,7 @@ def _decode(path: PathLike, content: bytes) -> str:
 def _read_delimited(path: PathLike, text: str) -> TextCells:
     import clevercsv
 
-    text = text.lstrip("\r\n")
+    text = text.strip("\r\n")
     if not text.strip():
         raise HedgerowError(
             f"{path} is empty. It needs a header line, and then a line for each row."
@@ -72,7 +72,11 @@ def _read_delimited(path: PathLike, text: str) -> TextCells:
     separator = dialect.delimiter if dialect and dialect.delimiter else ","
     try:
         lines = pl.read_csv(
-            text.encode(), separator=separator, has_header=False, infer_schema=False
+            text.encode(),
+            separator=separator,
+            has_header=False,
+            infer_schema=False,
+            eol_char="\n" if "\n" in text else "\r",
         )
     except pl.exceptions.PolarsError:
         _explain_bad_line(path, text, separator)
@@ -115,8 +119,8 @@ def _explain_bad_line(path: PathLike, text: str, separator: str) -> None:
         for cells in reader:
             if len(cells) > width:
                 raise HedgerowError(
-                    f"Line {reader.line_num:,} of {path} has {len(cells)} cells, and the first line "
-                    f"has {width}. Remove the extra cell, or any title above the header."
+                    f"Line {reader.line_num:,} of {path} has {len(cells)} cells, and the first "
+                    f"line has {width}. Remove the extra cell, or any title above the header."
                 )
     except csv.Error as error:
         raise HedgerowError(

@@ -14,12 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow.errors import HedgerowError, listed, suggestion
-from hedgerow.tables.frames import Cells, Kind, column_names, is_frame, read_columns
+from hedgerow.tables.frames import EXACT_INTEGERS, Cells, Kind, column_names, is_frame, read_columns
 from hedgerow.tables.values import as_number, kind_of, level_text
 
 Matrix = Any  # a 2-D array of any numeric type, or a SciPy sparse matrix
 
-_EXACT_INTEGERS = 2**53
 _NOUNS = {
     "number": "a number",
     "boolean": "true or false",
@@ -40,7 +39,9 @@ class Column:
         return {level: code for code, level in enumerate(self.levels)}
 
     def encode(self, cells: Cells) -> NDArray[Any]:
-        """A level that training never saw becomes a gap."""
+        """A level that training never saw is a gap, as is all of a column that it saw empty."""
+        if self.kind == "empty":
+            return np.full(len(cells.numbers), np.nan)
         if self.kind == "category":
             codes, distinct = _as_labels(cells)
             known = self.level_codes
@@ -185,12 +186,17 @@ def as_table(table: Any) -> Any:
 
 
 def _fit_column(name: str, cells: Cells, text_is_category: bool) -> Column:
+    if (np.isnan(cells.numbers) if cells.distinct is None else cells.numbers < 0).all():
+        return Column(name, "empty")
     if cells.distinct is None:
         _refuse_merging_integers(name, cells.numbers)
         return Column(name, cells.kind or "number")
     kind = cells.kind or kind_of(cells.distinct)
     if kind == "category" and not text_is_category and all(map(_reads_as_number, cells.distinct)):
         kind = "number"
+    if kind == "number":
+        integers = [value for value in cells.distinct if isinstance(value, int)]
+        _refuse_merging_integers(name, np.array(integers, dtype=object))
     if kind != "category":
         return Column(name, kind)
     is_present = np.zeros(len(cells.distinct) + 1, bool)
@@ -222,9 +228,9 @@ def _is_instant(kind: Kind | None) -> bool:
 
 
 def _has_huge_integers(numbers: NDArray[Any]) -> bool:
-    if numbers.dtype.kind not in "iu" or numbers.itemsize < 8:
+    if numbers.dtype.kind not in "iuO" or numbers.itemsize < 8 or not numbers.size:
         return False
-    return bool(numbers.max() > _EXACT_INTEGERS or numbers.min() < -_EXACT_INTEGERS)
+    return bool(numbers.max() > EXACT_INTEGERS or numbers.min() < -EXACT_INTEGERS)
 
 
 def _refuse_merging_integers(name: str, numbers: NDArray[Any]) -> None:

@@ -23,7 +23,7 @@ _FEW_VALUES = 10
 
 
 def typed_column(cells: pl.Series) -> pl.Series:
-    """Numbers, truth values, ISO dates or else text. What only looks like one of them is refused."""
+    """Numbers, truth values, ISO dates or else text. A near miss is refused."""
     if (typed := plainly_typed(cells)) is not None:
         return typed
     text, present = _trimmed(cells), _without_gap_words(cells)
@@ -137,6 +137,7 @@ def _merge_spellings(text: pl.Series) -> pl.Series:
         return text
     rare, usual = next(iter(respelled.items()))
     notify(
-        f'In column "{text.name}", values that differ only in letter case are one: "{rare}" is "{usual}".'
+        f'In column "{text.name}", values that differ only in letter case are one: '
+        f'"{rare}" is "{usual}".'
     )
     return text.replace(respelled)

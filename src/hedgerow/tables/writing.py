@@ -53,7 +53,8 @@ def write_delimited(table: pl.DataFrame, file: BinaryIO, separator: str = ",") -
         n_guarded += count
     if n_guarded:
         notify(
-            f"Put an apostrophe before {counted(n_guarded, 'cell')} that a spreadsheet would run as a formula."
+            f"Put an apostrophe before {counted(n_guarded, 'cell')} that a spreadsheet "
+            "would run as a formula."
         )
     pl.DataFrame(columns).write_csv(file, separator=separator)
 

@@ -106,8 +106,7 @@ class TreeEstimator(MultiOutputMixin, BaseEstimator, TreeSettings):
 
     def _adopt(self, pipeline: Pipeline) -> Self:
         """Become the fitted estimator that this pipeline describes."""
-        for name in ("feature_names_in_", *self._views):
-            vars(self).pop(name, None)
+        self._forget("feature_names_in_", *self._views)
         self._pipeline = pipeline
         schema, classes = pipeline.schema, pipeline.outcome.classes
         self.n_features_in_, self.n_outputs_ = schema.n_columns, pipeline.outcome.n_outputs
@@ -117,6 +116,10 @@ class TreeEstimator(MultiOutputMixin, BaseEstimator, TreeSettings):
             self.classes_: Any = classes[0] if len(classes) == 1 else list(classes)
             self.n_classes_: Any = len(classes[0]) if len(classes) == 1 else list(map(len, classes))
         return self
+
+    def _forget(self, *attributes: str) -> None:
+        for name in vars(self).keys() & attributes:
+            delattr(self, name)
 
     def _encode(self, X: Any) -> Matrix:
         return self.pipeline.schema.encode(checked_table(X), type(self).__name__)

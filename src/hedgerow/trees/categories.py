@@ -18,6 +18,7 @@ from hedgerow.trees.targets import Labels
 Codes = NDArray[np.intp]
 
 N_FOLDS = 5
+_FOLD_SEED = 0x68656467  # not a usual seed, or folds could line up with generated data
 COMMON_LEVEL_ROWS = 256  # in a level this large, a row's own target hardly moves the mean
 _LEAST_SHRINKAGE, _MOST_SHRINKAGE = 1e-3, 1e3
 _LEVELS_FOR_DIRECTION = 4096
@@ -43,32 +44,46 @@ class LevelOrdering:
 
         The code `n_levels` is a gap, which is ordered like any level.
         """
-        counts = np.bincount(codes, self._weights, n_levels + 1)
+        counts: Floats = np.asarray(np.bincount(codes, self._weights, n_levels + 1), float)
         response = self._response(codes, counts)
-        weighted = self._weights * response
-        sums = np.bincount(codes, weighted, n_levels + 1)
+        sums: Floats = np.asarray(np.bincount(codes, self._weights * response, n_levels + 1), float)
         present = np.flatnonzero(counts)
-        if len(present) <= self._most_places:
-            ascending = present[np.argsort(sums[present] / counts[present], kind="stable")]
-            places = np.empty(n_levels + 1)
-            places[ascending] = FIRST_LEVEL + np.arange(len(present))
-            places = _with_absent_as_gaps(places, counts)
-            return places, places.take(codes), True
+        if len(present) > self._most_places:
+            return *self._score(codes, response, counts, sums), False
+        ascending = present[np.argsort(sums[present] / counts[present], kind="stable")]
+        places = np.empty(n_levels + 1)
+        places[ascending] = FIRST_LEVEL + np.arange(len(present))
+        places = _with_absent_as_gaps(places, counts)
+        return places, places.take(codes), True
 
+    def _score(
+        self, codes: Codes, response: Floats, counts: Floats, sums: Floats
+    ) -> tuple[Floats, Floats]:
+        weighted, is_present = self._weights * response, counts > 0
         squares = float(np.sum(weighted * response))
-        counts_with_prior = counts + _shrinkage(counts[present], sums[present], squares)
-        scores = _with_absent_as_gaps(sums / counts_with_prior, counts)
+        variance, prior_rows = _variance_and_prior(counts[is_present], sums[is_present], squares)
+        counts_with_prior = counts + prior_rows
+        scores = sums / counts_with_prior
         row_scores = scores.take(codes)
-        rare = np.flatnonzero((np.bincount(codes) < COMMON_LEVEL_ROWS).take(codes))
-        levels = codes[rare]
-        cells = levels * N_FOLDS + np.random.default_rng(0).integers(N_FOLDS, size=len(rare))
-        other_sums = sums[levels] - np.bincount(cells, weighted[rare]).take(cells)
-        own_counts = np.bincount(cells, self._weights[rare]).take(cells)
-        row_scores[rare] = other_sums / (counts_with_prior[levels] - own_counts)
-        return scores, row_scores, False
+
+        is_rare = np.bincount(codes, minlength=len(counts)) < COMMON_LEVEL_ROWS
+        rare_rows = np.flatnonzero(is_rare.take(codes))
+        levels = codes[rare_rows]
+        folds = np.random.default_rng(_FOLD_SEED).integers(N_FOLDS, size=len(levels))
+        cells = levels * N_FOLDS + folds
+        other_sums = sums[levels] - np.bincount(cells, weighted[rare_rows]).take(cells)
+        own_counts = np.bincount(cells, self._weights[rare_rows]).take(cells)
+        row_scores[rare_rows] = other_sums / (counts_with_prior[levels] - own_counts)
+
+        # Digits finer than a score's standard error say which level and fold a row is in, and so
+        # what was left out of its score. Deep trees would read the target from them.
+        if len(levels) and (step := np.sqrt(variance / counts_with_prior[levels].mean())):
+            row_scores[rare_rows] = np.round(row_scores[rare_rows] / step) * step
+            scores[is_rare] = np.round(scores[is_rare] / step) * step
+        return _with_absent_as_gaps(scores, counts), row_scores
 
     def _response(self, codes: Codes, counts: Floats) -> Floats:
-        """One centred number for each row: its target, along the direction that levels vary most."""
+        """Each row's centred target, along the direction in which the levels vary most."""
         if self._has_one_direction:
             return np.asarray(self._channels[0])
         n_kept = min(len(counts), _LEVELS_FOR_DIRECTION)
@@ -78,7 +93,7 @@ class LevelOrdering:
         lines, weights = line_of.take(codes), self._weights
         if self._classes is None:
             columns = [np.bincount(lines, weights * own, n_kept + 1) for own in self._channels]
-            direction = _main_direction(np.column_stack(columns)[:n_kept], counts[kept])
+            direction = _main_direction(np.array(columns, float).T[:n_kept], counts[kept])
             return np.asarray(np.einsum("c,cr->r", direction, self._channels))
         cells = np.bincount(
             lines * self._width + self._classes, weights, (n_kept + 1) * self._width
@@ -107,13 +122,16 @@ def _main_direction(sums: Floats, counts: Floats) -> Floats:
     return direction
 
 
-def _shrinkage(counts: Floats, sums: Floats, squares: float) -> float:
-    """How many rows the overall mean is worth: variance within levels over variance between."""
+def _variance_and_prior(counts: Floats, sums: Floats, squares: float) -> tuple[float, float]:
+    """The variance within levels, and how many rows the overall mean is worth.
+
+    The second is the first over the variance between levels.
+    """
     n_rows, n_levels = counts.sum(), len(counts)
     explained = np.sum(sums**2 / counts)
     within = max(squares - explained, 0.0) / max(n_rows - n_levels, 1.0)
     excess = explained - (n_levels - 1) * within
     if excess <= 0:
-        return _MOST_SHRINKAGE
+        return within, _MOST_SHRINKAGE
     ratio = within * (n_rows - np.sum(counts**2) / n_rows) / excess
-    return float(np.clip(ratio, _LEAST_SHRINKAGE, _MOST_SHRINKAGE))
+    return within, float(np.clip(ratio, _LEAST_SHRINKAGE, _MOST_SHRINKAGE))

@@ -113,7 +113,7 @@ class DecisionTree(TreeEstimator):
         return TreeWords(replace(pipeline, outcome=outcome), feature_names)
 
     def _adopt(self, pipeline: Pipeline) -> Self:
-        vars(self).pop("_named_outcome", None)
+        self._forget("_named_outcome")
         self.max_features_ = columns_per_split(self.max_features, pipeline.schema.n_columns)
         return super()._adopt(pipeline)
 

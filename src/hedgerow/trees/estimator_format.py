@@ -38,7 +38,8 @@ def pack_estimator(estimator: Any) -> Document:
     name = next((name for name, own in _ESTIMATORS.items() if isinstance(estimator, own)), None)
     if name is None:
         raise HedgerowError(
-            f"Only hedgerow's own estimators and models can be saved, not a {type(estimator).__name__}."
+            f"Only hedgerow's own estimators and models can be saved, "
+            f"not a {type(estimator).__name__}."
         )
     names = _ESTIMATORS[name]().get_params()
     stored = {

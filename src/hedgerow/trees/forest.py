@@ -91,8 +91,7 @@ class Forest(TreeEstimator):
             warnings.warn(message, stacklevel=2)
         else:
             self._add_trees(data, fold, earlier, n_earlier)
-        for name in OOB_ATTRIBUTES:
-            vars(self).pop(name, None)
+        self._forget(*OOB_ATTRIBUTES)
         if self.oob_score:
             self._score_out_of_bag(data, fold)
         return self
@@ -139,12 +138,12 @@ class Forest(TreeEstimator):
                 "classes, criterion and order of category levels."
             )
         joined = _joined([member.pipeline.predictors[0] for member in members])
-        self._bags = [member._bag for member in members]
+        self._bags: list[Bag] = [member._bag for member in members]
         self._adopt(replace(self.pipeline, predictors=(joined,)))
 
     @property
     def estimators_samples_(self) -> list[Ints]:
-        """The rows drawn for each tree, with repeats, in row order. They are drawn again on each use."""
+        """The rows drawn for each tree, with repeats, in row order."""
         return [bag.rows() for bag in self._bags]
 
     def __len__(self) -> int:
@@ -206,7 +205,7 @@ class Forest(TreeEstimator):
         bags = [Bag(seed, n_rows, n_draws, chances) for seed in seeds.tolist()]
         if earlier:
             predictor, bags = _joined([earlier.predictors[0], predictor]), self._bags + bags
-        self._bags: list[Bag] = bags
+        self._bags = bags
         self._adopt(Pipeline(data.schema, data.labels.outcome, (predictor,)))
 
     def _score_out_of_bag(self, data: TrainingData, fold: Fold) -> None:
@@ -226,7 +225,7 @@ class Forest(TreeEstimator):
             predictor.form, self._bags, matrix, thread_count(self.n_jobs)
         )
         if not is_scored.all():
-            message = "Some inputs do not have OOB scores, and `oob_score_` leaves them out. Use more trees."
+            message = "Some inputs do not have OOB scores, and oob_score_ omits them. Add trees."
             warnings.warn(message, stacklevel=3)
         is_single = outcome.n_outputs == 1
         if outcome.classes:

@@ -139,7 +139,8 @@ def _directions(constraints: Any, schema: Schema, outcome: Outcome) -> NDArray[n
         )
     if not np.isin(directions, (-1, 0, 1)).all():
         raise HedgerowError(
-            f"monotonic_cst must be None or an array-like of -1, 0 or 1, but got {np.unique(directions)}"
+            f"monotonic_cst must be None or an array-like of -1, 0 or 1, "
+            f"but got {np.unique(directions)}"
         )
     for index in schema.categories:
         if directions[index]:

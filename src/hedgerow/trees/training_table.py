@@ -45,7 +45,7 @@ class TrainingTable:
         search: int,
         earlier: dict[int, Floats] | None = None,
     ) -> Fold:
-        """`labels` and `weights` are those of `rows`. `earlier` level scores are kept as they are."""
+        """`labels` and `weights` are those of `rows`. `earlier` level scores are kept."""
         categories = self.schema.categories
         has_subsets = np.zeros(self.schema.n_columns, bool)
         if not categories:

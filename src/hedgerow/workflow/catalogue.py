@@ -31,7 +31,7 @@ class Learner:
         settings.criterion = "gini" if outcome.classes else "squared_error"
         fold = table.fold(rows, labels.of_rows(rows), np.ones(len(rows)), self.search)
         bootstrap = new_bootstrap(len(rows) if self.bootstraps else 0)
-        seeds = np.random.SeedSequence(seed).generate_state(self.n_trees, np.uint64)
+        seeds = np.random.SeedSequence(seed).generate_state(self.n_trees).astype(np.uint64)
         predictor = grow(
             settings, self.search, table.schema, fold, bootstrap, seeds, table.n_threads
         )
@@ -77,6 +77,7 @@ def choose_learners(models: str | Sequence[str] | None) -> list[Learner]:
     for name in names or [""]:
         if name not in LEARNERS:
             raise HedgerowError(
-                f'There is no model "{name}".{suggestion(name, LEARNERS)} Choose from {listed(LEARNERS)}.'
+                f'There is no model "{name}".{suggestion(name, LEARNERS)} '
+                f"Choose from {listed(LEARNERS)}."
             )
     return [LEARNERS[name] for name in names]

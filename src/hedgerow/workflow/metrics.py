@@ -48,6 +48,7 @@ def choose_metric(name: str | None, has_classes: bool) -> Metric:
     if key not in fitting:
         task = "classification" if has_classes else "regression"
         raise HedgerowError(
-            f'There is no metric "{name}" for {task}.{suggestion(key, fitting)} Choose from {listed(fitting)}.'
+            f'There is no metric "{name}" for {task}.{suggestion(key, fitting)} '
+            f"Choose from {listed(fitting)}."
         )
     return fitting[key]

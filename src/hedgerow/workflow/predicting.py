@@ -55,7 +55,8 @@ def _score(model: Any, data: Any, jobs: int | None) -> tuple[Any, dict[str, Any]
         raise HedgerowError(f"{data}: {error}") if is_file else error from None
     for name, count in schema.count_new_levels(rows).items():
         notify(
-            f'Column "{name}" has a level that training never saw in {counted(count, "row")}, scored as missing.'
+            f'Column "{name}" has a level that training never saw in {counted(count, "row")}, '
+            "scored as missing."
         )
     answers = _answer_columns(pipeline, pipeline.answers(matrix, jobs))
     for name, kept_as in _renamed(table, answers).items():

@@ -89,7 +89,7 @@ def _split(labels: Labels, n_folds: int, seed: int) -> list[tuple[Ints, Ints]]:
     if 2 * n_folds > n_rows:
         n_folds = n_rows // 2
         notify(f"Using {n_folds} folds, since there are only {n_rows} rows.")
-    order = np.random.default_rng(seed).permutation(n_rows)
+    order = np.random.default_rng([seed, n_rows]).permutation(n_rows)
     if labels.outcome.classes:
         order = order[np.argsort(labels.values[0, order], kind="stable")]
     fold_of = np.empty(n_rows, np.int32)

@@ -1,0 +1,38 @@
+PYTHON ?= python3
+UV := .tools/bin/uv
+BIN := .venv/bin
+DATA ?= ../shared/data
+SYNC := $(UV) sync --quiet --frozen --inexact --compile-bytecode --python $(PYTHON)
+
+.PHONY: demo test test-bounds lint bench runtime development
+
+demo: runtime
+	mkdir -p build
+	$(BIN)/hedgerow train demo/credit.csv --target class --out build/credit.hedgerow
+	$(BIN)/hedgerow predict build/credit.hedgerow demo/applicants.csv --out build/scored.csv
+
+test: development
+	$(BIN)/pytest
+
+test-bounds: development
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=build/bounds $(BIN)/pytest --ignore tests/test_processes.py
+
+lint: development
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(UV)
+	$(SYNC) --group bench
+	$(BIN)/python benchmarks/run.py $(DATA) $(OPTIONS)
+
+runtime: $(UV)
+	$(SYNC) --no-dev
+
+development: $(UV)
+	$(SYNC)
+
+$(UV):
+	$(PYTHON) -m venv .tools
+	.tools/bin/pip install --quiet uv
