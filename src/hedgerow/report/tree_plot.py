@@ -12,7 +12,7 @@ from hedgerow.errors import HedgerowError
 from hedgerow.report.tree_words import TreeWords
 
 MOST_LEAVES = 500
-_LEVEL_INCHES, _LEAF_INCHES, _FONT_POINTS = 2.35, 0.72, 8.5
+_LEVEL_INCHES, _LEAF_INCHES, _FONT_POINTS = 2.45, 0.8, 8.5
 _LINE_CHARACTERS = 30
 
 
@@ -61,7 +61,7 @@ def _lay_out(
                 raise HedgerowError(f"A plot shows at most {MOST_LEAVES} leaves. Lower max_depth.")
             continue
         left = int(table.lefts[node])
-        for child, side in zip((left, left + 1), words.sides(node, most_levels=4), strict=True):
+        for child, side in zip((left, left + 1), words.sides(node, in_brief=True), strict=True):
             conditions[child] = _fitted(f"{words.column(node)} {side}", 2)
         waiting += [left + 1, left]
     ends = set(lines)

@@ -16,6 +16,7 @@ from hedgerow.models.pipeline import Pipeline
 from hedgerow.tables.frames import Kind
 from hedgerow.tables.values import EPOCH
 
+_BRIEF_LEVELS = 4
 _PLAIN_LEVEL = re.compile(r"[^\s,:{}\"]+( [^\s,:{}\"]+)*")
 
 
@@ -35,8 +36,9 @@ class TreeWords:
         name = self._schema.column(index).name if self._names is None else self._names[index]
         return name if name.isprintable() and name else _quoted(name)
 
-    def sides(self, node: int, most_levels: int | None = None) -> tuple[str, str]:
-        """What a row's value must be to go left, and to go right."""
+    def sides(self, node: int, in_brief: bool = False) -> tuple[str, str]:
+        """What a row's value must be to go left, and to go right. Exact, unless in brief."""
+        most_levels = _BRIEF_LEVELS if in_brief else None
         index = int(self.table.columns[node])
         column = self._schema.column(index)
         if column.kind == "category":
@@ -50,7 +52,7 @@ class TreeWords:
             names_gaps = possible[-1] and not np.isnan(scores[-1])
         else:
             missing_right, names_gaps = self.table.missing_right[node], self.table.saw_missing[node]
-            left, right = _comparisons(column.kind, float(self.table.thresholds[node]))
+            left, right = _comparisons(column.kind, float(self.table.thresholds[node]), in_brief)
         if names_gaps:
             if missing_right:
                 right = f"{right} or missing" if right else "is missing"
@@ -87,12 +89,12 @@ class TreeWords:
         return is_possible
 
 
-def _comparisons(kind: Kind, threshold: float) -> tuple[str, str]:
+def _comparisons(kind: Kind, threshold: float, in_brief: bool) -> tuple[str, str]:
     if threshold == math.inf:
         return "is present", ""
     if kind == "boolean":
         return "is false", "is true"
-    shown = repr(threshold).removesuffix(".0")
+    shown = f"{threshold:.12g}" if in_brief else repr(threshold).removesuffix(".0")
     if kind == "duration":
         shown += " s"
     elif kind in ("date", "datetime"):
