@@ -42,6 +42,11 @@ def test_empty_rows_and_columns_are_left_out(read):
         assert read("\n" + CLEAN.replace("\n", ",\n") + ",,,,,\n\n").equals(EXPECTED)
 
 
+def test_a_row_of_totals_is_left_out(read):
+    with pytest.warns(Notice, match="totals"):
+        assert read(CLEAN + "Total,,,4.5,\n").equals(EXPECTED)
+
+
 def test_a_late_value_decides_the_type(read):
     assert read("a,b\n" + "1,1\n" * 5000 + "2.6,007\n").row(-1) == (2.6, "007")
 
@@ -70,6 +75,7 @@ def test_letter_case_joins_words_but_not_grades(read):
         ("a,b\n25/01/2024,x\n1/2/2024,y\n", 'Column "a" holds dates in another spelling'),
         ("Title\n" + CLEAN, "title above the header"),
         ("Title,,,,\n" + CLEAN, "title above the header"),
+        (CLEAN * 9 + "a\0b,,,,\n", "Line 37 .* NUL"),
         ("PAR1 and no more", "Cannot read"),
     ],
 )

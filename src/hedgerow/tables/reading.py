@@ -14,6 +14,7 @@ from hedgerow.tables.text_types import typed_column
 _PARQUET_MAGIC = b"PAR1"
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252")
 _SEPARATORS = (",", ";", "\t", "|")
+_TOTALS_LABEL = r"(?i)^\s*((grand )?totals?|sum):?\s*$"
 _SAMPLE_CHARACTERS = 20_000
 
 
@@ -68,6 +69,9 @@ def _read_delimited(path: PathLike, text: str) -> TextCells:
         raise HedgerowError(
             f"{path} is empty. It needs a header line, and then a line for each row."
         )
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise HedgerowError(f"Line {line:,} of {path} has a NUL character. Remove it.")
     dialect = clevercsv.Sniffer().detect(text[:_SAMPLE_CHARACTERS], _SEPARATORS)
     separator = dialect.delimiter if dialect and dialect.delimiter else ","
     try:
@@ -88,7 +92,15 @@ def _read_delimited(path: PathLike, text: str) -> TextCells:
         if n_empty := int(is_empty.to_series().sum()):
             notify(f"Left out {counted(n_empty, 'empty row')} of {path}.")
             rows = rows.filter(~is_empty.to_series())
+    if _ends_in_totals(rows):
+        notify(f"Left out the last row of {path}, which holds totals.")
+        rows = rows.head(-1)
     return TextCells(_named_columns(path, names, rows))
+
+
+def _ends_in_totals(rows: pl.DataFrame) -> bool:
+    is_label = rows.to_series().str.contains(_TOTALS_LABEL)
+    return is_label.sum() == 1 and bool(is_label[-1])
 
 
 def _named_columns(path: PathLike, names: list[str], rows: pl.DataFrame) -> list[pl.Series]:
