@@ -70,6 +70,13 @@ def test_sort_is_stable_and_keys_reverse(values):
     np.testing.assert_array_equal(floats_of(sorter.keys[line]), np.sort(values))
 
 
+def test_sort_of_values_that_differ_only_in_late_digits(rng):
+    values = np.append(1 + rng.integers(500, size=2000) * 1e-13, -7.0)
+    sorter = new_sorter(len(values))
+    order = sorter.positions[sort_floats(values, sorter)]
+    np.testing.assert_array_equal(order, np.argsort(values, kind="stable"))
+
+
 @njit
 def use_lanes(values, picks, size, packed, gathered, logs):
     own, inside = lanes.load(values, 0), lanes.first(size)

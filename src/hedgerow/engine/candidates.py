@@ -3,7 +3,7 @@
 import numpy as np
 
 from hedgerow.engine import lanes
-from hedgerow.engine.arrays import Floats, Record, Words, signed, unsigned
+from hedgerow.engine.arrays import Words, signed, unsigned
 from hedgerow.engine.compiling import helper, inline
 from hedgerow.engine.keys import Keys
 from hedgerow.engine.lanes import WIDTH, Lanes, item, load, store, where
@@ -79,35 +79,6 @@ def add_one(sample: Sample, node: Node, keys: Keys, rank: int, owner: int, cuts:
         cuts.left[index, place] = sum_up_to(sample.terms, run, keys, rank)
     cuts.ranks[place], cuts.owners[place] = rank, owner
     cuts.search[0]["n_cuts"] = place + 1
-
-
-@inline
-def random_threshold(values: Floats, column: Record, trial: Record, state: Words) -> float:
-    """Draw the trial's threshold evenly between its extreme values. Returns how far along it is."""
-    share = uniform(state)
-    lowest = item(values, column["first_value"] + trial["low"])
-    highest = item(values, column["first_value"] + trial["top"])
-    trial["threshold"] = lowest + share * (highest - lowest)
-    return share
-
-
-@inline
-def random_cut(values: Floats, column: Record, trial: Record, keys: Keys, state: Words) -> int:
-    """Draw a threshold, and return a rank that divides the keys as it does."""
-    low, top, first = signed(trial["low"]), signed(trial["top"]), column["first_value"]
-    share = random_threshold(values, column, trial, state)
-    if column["is_even"] or not np.isfinite(trial["threshold"]):
-        return signed(low + signed(share * (top - low)))
-    step = top - low
-    while step > 1:  # a search with sixteen probes at a time, and no branch to mispredict
-        if keys.size <= WIDTH:
-            probes, step = where(lanes.first(keys.size), load(keys.ranks, keys.at), top), 1
-        else:
-            step = (step + WIDTH - 1) // WIDTH
-            probes = lanes.numbers() * step + low
-        probed = lanes.gather(values, first, probes, probes < top, lanes.repeat(np.inf))
-        low = signed(lanes.largest(where(probed <= trial["threshold"], probes, low)))
-    return signed(low)
 
 
 @inline

@@ -12,8 +12,6 @@ from hedgerow.engine.candidates import (
     add_subsets,
     complete,
     is_full,
-    random_cut,
-    random_threshold,
     score_waiting,
 )
 from hedgerow.engine.compiling import inline
@@ -25,6 +23,7 @@ from hedgerow.engine.keys import (
 )
 from hedgerow.engine.lanes import WIDTH, item, load
 from hedgerow.engine.problem import ABSOLUTE, EXACT, RANDOM, Rules
+from hedgerow.engine.random_cuts import random_cut, random_threshold
 from hedgerow.engine.randomness import below
 from hedgerow.engine.ranks import Ranks
 from hedgerow.engine.scoring import score_cuts

@@ -42,20 +42,35 @@ def floats_of(keys: Words) -> Floats:
 
 @helper
 def sort(sorter: Sorter, size: int) -> int:
-    """Sort `keys[0, :size]`. Returns the line with the sorted keys and where each came from."""
-    keys, positions, counts = sorter
+    """Sort `keys[0, :size]`. Returns the line with the sorted keys and where each came from.
+
+    The leading bytes of floats nearly settle their order, so those go first, by radix. If
+    insertion then has too much left to do, all the bytes are sorted after all.
+    """
+    keys, positions, _ = sorter
     varying = np.uint64(0)
     for at in range(unsigned(size)):
         positions[0, at] = at
         varying |= keys[0, at] ^ keys[0, 0]
     if size <= _FEW:
-        _insertion_sort(keys[0], positions[0], size)
+        _insert(keys[0], positions[0], size, size * size)
         return 0
-
     line = 0
+    if varying >> np.uint64(32):
+        leading = np.uint64(40 if size < 1 << 12 else 32 if size < 1 << 20 else 24)
+        line = _radix_sort(sorter, line, size, varying >> leading << leading)
+        if _insert(keys[line], positions[line], size, 2 * size):
+            return line
+    return _radix_sort(sorter, line, size, varying)
+
+
+@helper
+def _radix_sort(sorter: Sorter, line: int, size: int, bits: np.uint64) -> int:
+    """Sort by each byte that has any of these bits."""
+    keys, positions, counts = sorter
     for byte in range(8):
         shift, digits = np.uint64(8 * byte), np.uint64(255)
-        if not (varying >> shift) & digits:
+        if not (bits >> shift) & digits:
             continue
         source, target = keys[line], keys[1 - line]
         source_positions, target_positions = positions[line], positions[1 - line]
@@ -75,11 +90,16 @@ def sort(sorter: Sorter, size: int) -> int:
     return line
 
 
-@inline
-def _insertion_sort(keys: Words, positions: Ints, size: int) -> None:
+@helper
+def _insert(keys: Words, positions: Ints, size: int, most_moves: int) -> bool:
+    """Insertion sort. False if it gave up."""
     for at in range(1, size):
-        key, to = keys[at], at
+        key, position, to = keys[at], positions[at], at
         while to > 0 and keys[to - 1] > key:
             keys[to], positions[to] = keys[to - 1], positions[to - 1]
             to -= 1
-        keys[to], positions[to] = key, at
+        keys[to], positions[to] = key, position
+        most_moves -= at - to
+        if most_moves < 0:
+            return False
+    return True

@@ -102,5 +102,7 @@ def _threshold(
         return np.inf  # present against missing
     lower = item(values, column["first_value"] + below_cut)
     higher = item(values, column["first_value"] + above_cut)
-    threshold = trial["threshold"] if rules.search == RANDOM else lower / 2 + higher / 2
-    return float(threshold if lower <= threshold < higher else lower)
+    if rules.search == RANDOM and lower <= trial["threshold"] < higher:
+        return float(trial["threshold"])
+    middle = lower / 2 + higher / 2
+    return float(middle if lower <= middle < higher else lower)
