@@ -221,3 +221,48 @@ def test_monotone_constraints_by_name(make_frame):
     assert hedgerow.DecisionTreeRegressor(monotonic_cst={"x": 1}).fit(frame, y).get_n_leaves() == 1
     with pytest.raises(HedgerowError, match='"c" is a category'):
         hedgerow.DecisionTreeRegressor(monotonic_cst={"c": 1}).fit(frame, y)
+
+
+@pytest.mark.parametrize(("n_levels", "n_rows"), [(20, 1000), (100, 20_000)])
+def test_levels_that_matter_only_together(n_levels, n_rows, rng):
+    codes = rng.integers(n_levels, size=(2 * n_rows, 2))
+    is_odd = rng.permutation(n_levels) % 2 == 1
+    frame, y = pl.from_numpy(codes).cast(pl.String), is_odd[codes[:, 0]] ^ is_odd[codes[:, 1]]
+    forest = RandomForestClassifier(50, random_state=0).fit(frame[:n_rows], y[:n_rows])
+    assert forest.score(frame[n_rows:], y[n_rows:]) > 0.85
+
+
+@pytest.mark.parametrize("estimator", [RandomForestClassifier, hedgerow.ExtraTreesClassifier])
+def test_many_category_columns_do_not_leak_out_of_bag(estimator, rng):
+    frame = pl.from_numpy(rng.integers(30, size=(2000, 20))).cast(pl.String)
+    forest = estimator(bootstrap=True, oob_score=True, random_state=0)
+    assert forest.fit(frame, rng.integers(2, size=2000)).oob_score_ < 0.54
+
+
+def test_fractions_held_as_text_are_numbers(make_frame):
+    tree = DecisionTreeClassifier().fit(make_frame({"x": ["0.5", "10.5", "", "2"]}), [0, 1, 2, 0])
+    assert tree.predict(make_frame({"x": ["0.7", "99", None]})).tolist() == [0, 1, 2]
+
+
+def test_one_numbered_column_does_not_stop_matching_by_name():
+    frame = pd.DataFrame({"a": [0, 1], 0: [1, 0]})
+    assert DecisionTreeClassifier().fit(frame, [0, 1]).predict(frame[[0, "a"]]).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    "values", [np.array(["2024-01-01", "2024-01-02T09"], "M8[us]"), np.array([0.1, 0.2])]
+)
+def test_levels_that_are_not_text_match_their_plain_column(values):
+    tree = DecisionTreeClassifier().fit(pd.DataFrame({"c": pd.Categorical(values)}), [0, 1])
+    plain = values.astype(np.float32) if values.dtype == float else values
+    assert tree.predict(pl.DataFrame({"c": plain})).tolist() == [0, 1]
+
+
+def test_changes_that_a_forest_cannot_honour_are_refused(make_frame):
+    forest = RandomForestClassifier(2, warm_start=True).fit(make_frame({"c": ["x", "y"]}), [0, 1])
+    with pytest.raises(TypeError, match="Assign a new list"):
+        forest.estimators_.pop()
+    forest.estimators_ += forest.estimators_
+    assert forest.apply(make_frame({"c": ["x"]})).shape == (1, 4)
+    with pytest.raises(HedgerowError, match='"c" has a level that the first fit lacked'):
+        forest.set_params(n_estimators=9).fit(make_frame({"c": ["u", "v"]}), [0, 1])

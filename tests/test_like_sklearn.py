@@ -355,3 +355,9 @@ def test_a_wide_sparse_matrix_is_never_made_dense(rng):
 def test_verbose_reports_progress(problem, capsys):
     hedgerow.ExtraTreesRegressor(3, verbose=1).fit(*problem[:2])
     assert "Grown 3 of 3 trees" in capsys.readouterr().err
+
+
+def test_fractions_count_rows_of_no_weight(problem):
+    X, signal, weights = problem
+    weights[::3] = 0
+    assert_same_tree(*fit_both("squared_error", X, signal, weights, min_samples_leaf=0.05))

@@ -1,5 +1,6 @@
 """`train` and `predict`, in Python and as commands."""
 
+import datetime as dt
 import json
 
 import numpy as np
@@ -110,6 +111,7 @@ ROWS = "size,price\n" + "".join(f"{row},{row * 1.5}\n" for row in range(20))
         ("size,price\n1,a\n2,b\n", "--target price", "At least 4"),
         ("size,size,price\n1,2,3\n", "--target price", 'named "size". Rename'),
         (ROWS + "1,2,3\n", "--target price", "Line 22 of homes.csv has 3 cells"),
+        (ROWS + "7\n", "--target price", "Line 22 of homes.csv has 1 cell,"),
         (ROWS + "big,3\n", "--target price", 'row 21 has "big"'),
         (ROWS + "1,inf\n", "--target price", "infinity"),
         (ROWS, "--target price --ignore size", "no column in homes.csv to predict"),
@@ -197,3 +199,18 @@ def test_bad_scoring_input(score, content, options, message):
 )
 def test_real_tables(shared_data, file, target, least):
     assert hedgerow.train(shared_data / file, target, metric="accuracy").score_estimate > least
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pl.Series([" A", " B"]),
+        pl.Series([dt.time(9), dt.time(10)]),
+        pl.Series([1, 2], dtype=pl.Int128),
+    ],
+)
+def test_a_model_from_a_frame_scores_that_frames_csv(column, tmp_path):
+    frame = pl.concat([pl.DataFrame({"x": column, "y": [0, 1]})] * 10)
+    frame.write_csv(tmp_path / "rows.csv")
+    scored = hedgerow.predict(hedgerow.train(frame, "y"), tmp_path / "rows.csv")
+    assert scored["prediction"].to_list() == frame["y"].to_list()

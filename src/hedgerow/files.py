@@ -36,18 +36,18 @@ def whole_file(path: PathLike) -> Iterator[BinaryIO]:
 def check_writable(path: PathLike, *inputs: object) -> None:
     """Refuse, before any work is done, an output that cannot or must not be written."""
     output = Path(path)
-    if not output.parent.is_dir():
+    if not os.path.isdir(output.parent):  # noqa: PTH112  (never raises)
         raise HedgerowError(
             f"Cannot write {path}: there is no folder {output.parent}. Create it first."
         )
-    if not output.exists():
+    if not os.path.exists(output):  # noqa: PTH110
         return
     if not output.is_file():
         raise HedgerowError(f"Cannot write {path}: it is a folder or a device. Name a file.")
     for source in inputs:
         if (
             isinstance(source, str | os.PathLike)
-            and Path(source).exists()
+            and os.path.exists(source)  # noqa: PTH110
             and output.samefile(source)
         ):
             raise HedgerowError(

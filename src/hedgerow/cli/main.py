@@ -122,7 +122,7 @@ def predict(
 ) -> None:
     """Add a prediction, and class probabilities, to each row."""
     from hedgerow.errors import counted
-    from hedgerow.tables.writing import write_delimited
+    from hedgerow.tables.writing import refuse_opaque, write_delimited
     from hedgerow.workflow.predicting import predict_as_written
 
     with reporting():
@@ -138,6 +138,7 @@ def predict(
             if as_json:
                 print(json.dumps({"rows": len(rows), "out": str(out)}))
         elif as_json:
+            refuse_opaque(rows)
             print(rows.write_json())
         else:
             write_delimited(rows, sys.stdout.buffer)

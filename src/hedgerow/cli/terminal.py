@@ -25,7 +25,7 @@ def reporting() -> Iterator[None]:
             warnings.simplefilter("always", Notice)
             warnings.showwarning = show
             yield
-    except HedgerowError as error:
+    except (HedgerowError, OSError) as error:
         print(f"error: {printable(str(error))}", file=sys.stderr)
         raise typer.Exit(BAD_INPUT) from None
 

@@ -36,6 +36,7 @@ class Rules(NamedTuple):
     min_leaf_rows: int
     min_leaf_share: float  # of the root's weight
     min_decrease: float
+    min_subset_rows: int  # a ladder search cuts the levels of smaller nodes in their given order
     is_monotone: bool
     takes_any_pair: bool  # no rule can refuse or rank the split of two rows
     directions: NDArray[np.int8]  # for each column: 1 rising, -1 falling, 0 free

@@ -35,8 +35,7 @@ from hedgerow.engine.workspace import (
     Workspace,
 )
 
-# In smaller nodes a forest keeps the levels in the order that the whole table gave them.
-SUBSET_ROWS = 256
+_ROWS_FOR_EACH_LEVEL = 12  # with fewer, the best subset of a forest node is mostly noise
 _FEW_CUTS = 4
 
 
@@ -130,7 +129,7 @@ def _try_column(ranks: Ranks, rules: Rules, work: Workspace, node: Node, owner: 
         rules.is_category[column]
         and n_ranks > 1
         and rules.criterion != ABSOLUTE
-        and (is_exact or node.size >= SUBSET_ROWS)
+        and (is_exact or node.size >= max(rules.min_subset_rows, _ROWS_FOR_EACH_LEVEL * n_ranks))
     ):
         add_subsets(rules, sample, node, keys, owner, is_exact, work.state, work.scratch, cuts)
         return

@@ -40,11 +40,11 @@ def is_gap(value: Any) -> bool:
 
 
 def column_names(table: Any) -> list[str] | None:
-    """As in scikit-learn, only a frame whose names are all text has names."""
+    """As in scikit-learn, columns that are merely numbered have no names."""
     if not is_frame(table):
         return None
     names = table.columns if _is_from(table, "polars") else table.columns.tolist()
-    return names if all(isinstance(name, str) for name in names) else None
+    return list(map(str, names)) if any(isinstance(name, str) for name in names) else None
 
 
 def read_columns(table: Any, positions: Sequence[int]) -> Iterator[Cells]:
@@ -59,7 +59,7 @@ def read_columns(table: Any, positions: Sequence[int]) -> Iterator[Cells]:
 def select_columns(frame: Any, names: list[str]) -> Any:
     if _is_from(frame, "polars"):  # by position, since polars takes "^...$" and "*" for patterns
         return type(frame)([frame.get_column(name) for name in names])
-    return frame[names]
+    return frame.set_axis(column_names(frame), axis=1)[names]
 
 
 def _is_from(table: Any, library: str) -> bool:
@@ -117,7 +117,9 @@ def _pandas_cells(series: Any) -> Cells:
 
 def _polars_cells(series: Any) -> Cells:
     pl, dtype = sys.modules["polars"], series.dtype
-    if dtype.is_integer() and series.has_nulls() and _are_huge(series.drop_nulls()):
+    if dtype.is_integer() and (
+        str(dtype).endswith("128") or (series.has_nulls() and _are_huge(series.drop_nulls()))
+    ):
         return _coded("number", series.to_list())
     if dtype.is_decimal() or dtype == pl.Null or (dtype == pl.Boolean and series.has_nulls()):
         kind: Kind = "boolean" if dtype == pl.Boolean else "number"
@@ -128,11 +130,12 @@ def _polars_cells(series: Any) -> Cells:
         return _array_cells(series.to_numpy())
     if dtype.is_nested() or dtype == pl.Binary:
         raise HedgerowError(f'Column "{series.name}" holds {dtype}. Flatten it or leave it out.')
+    declared: Kind | None = None if dtype in (pl.Object, pl.String) else "category"
     if len(series) <= _FEW_ROWS or dtype == pl.Object:
-        return _coded(None if dtype == pl.Object else "category", series.to_list())
+        return _coded(declared, series.to_list())
     text = series.cast(pl.String)
     distinct = text.unique().drop_nulls()
     codes = text.cast(pl.Enum(distinct)).to_physical().to_numpy()
     if text.has_nulls():
         codes = np.where(np.isnan(codes), -1, codes).astype(np.intp)
-    return Cells("category", codes, distinct.to_list())
+    return Cells(declared, codes, distinct.to_list())

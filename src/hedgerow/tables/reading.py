@@ -58,7 +58,11 @@ def _decode(path: PathLike, content: bytes) -> str:
     guess = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
     if guess["encoding"] is None:
         raise HedgerowError(f"{path} is neither text nor Parquet. Save it as CSV or Parquet.")
-    return content.decode(guess["encoding"])
+    try:
+        return content.decode(guess["encoding"])
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise HedgerowError(f"Line {line:,} of {path} is not text. Save it as UTF-8.") from error
 
 
 def _read_delimited(path: PathLike, text: str) -> TextCells:
@@ -83,7 +87,7 @@ def _read_delimited(path: PathLike, text: str) -> TextCells:
             eol_char="\n" if "\n" in text else "\r",
         )
     except pl.exceptions.PolarsError:
-        _explain_bad_line(path, text, separator)
+        _check_lines(path, text, separator, strict=True)
         raise
     names = [(name or "").strip() for name in lines.row(0)]
     rows = lines.slice(1)
@@ -95,7 +99,10 @@ def _read_delimited(path: PathLike, text: str) -> TextCells:
     if _ends_in_totals(rows):
         notify(f"Left out the last row of {path}, which holds totals.")
         rows = rows.head(-1)
-    return TextCells(_named_columns(path, names, rows))
+    columns = _named_columns(path, names, rows)
+    if columns and columns[-1].has_nulls():  # polars fills a short line with nulls
+        _check_lines(path, text, separator, strict=False)
+    return TextCells(columns)
 
 
 def _ends_in_totals(rows: pl.DataFrame) -> bool:
@@ -123,16 +130,19 @@ def _named_columns(path: PathLike, names: list[str], rows: pl.DataFrame) -> list
     return columns
 
 
-def _explain_bad_line(path: PathLike, text: str, separator: str) -> None:
-    """polars does not say where it failed, so look for the line."""
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, strict=True)
+def _check_lines(path: PathLike, text: str, separator: str, strict: bool) -> None:
+    """Name a line with too many or too few cells, which polars does not do."""
+    csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, strict=strict)
     try:
-        width = len(next(reader))
+        header = next(reader)
+        n_named = max((at + 1 for at, name in enumerate(header) if name.strip()), default=0)
         for cells in reader:
-            if len(cells) > width:
+            if any(map(str.strip, cells)) and not n_named <= len(cells) <= len(header):
                 raise HedgerowError(
-                    f"Line {reader.line_num:,} of {path} has {len(cells)} cells, and the first "
-                    f"line has {width}. Remove the extra cell, or any title above the header."
+                    f"Line {reader.line_num:,} of {path} has {counted(len(cells), 'cell')}, and "
+                    f"the first line has {len(header)}. Correct or remove that line, or any "
+                    "title above the header."
                 )
     except csv.Error as error:
         raise HedgerowError(

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from hedgerow.errors import HedgerowError, listed, suggestion
 from hedgerow.tables.frames import EXACT_INTEGERS, Cells, Kind, column_names, is_frame, read_columns
-from hedgerow.tables.values import as_number, kind_of, level_text
+from hedgerow.tables.values import are_numbers, as_number, from_number, kind_of, level_text
 
 Matrix = Any  # a 2-D array of any numeric type, or a SciPy sparse matrix
 
@@ -165,7 +165,7 @@ def fit_schema(table: Any) -> tuple[Schema, Matrix]:
     columns, matrix = [], np.empty((n_rows, n_columns), order="F")
     for index, cells in enumerate(read_columns(table, range(n_columns))):
         name = names[index] if names else f"x{index}"
-        column = _fit_column(name, cells, text_is_category=is_frame(table))
+        column = _fit_column(name, cells, may_be_codes=is_frame(table))
         matrix[:, index] = column.encode(cells)
         columns.append(column)
     return Schema(n_columns, tuple(columns), names is not None), matrix
@@ -185,14 +185,14 @@ def as_table(table: Any) -> Any:
     return array
 
 
-def _fit_column(name: str, cells: Cells, text_is_category: bool) -> Column:
+def _fit_column(name: str, cells: Cells, may_be_codes: bool) -> Column:
     if (np.isnan(cells.numbers) if cells.distinct is None else cells.numbers < 0).all():
         return Column(name, "empty")
     if cells.distinct is None:
         _refuse_merging_integers(name, cells.numbers)
         return Column(name, cells.kind or "number")
     kind = cells.kind or kind_of(cells.distinct)
-    if kind == "category" and not text_is_category and all(map(_reads_as_number, cells.distinct)):
+    if kind == "category" and cells.kind is None and are_numbers(cells.distinct, may_be_codes):
         kind = "number"
     if kind == "number":
         integers = [value for value in cells.distinct if isinstance(value, int)]
@@ -207,20 +207,12 @@ def _fit_column(name: str, cells: Cells, text_is_category: bool) -> Column:
     return Column(name, kind, tuple(sorted(set(map(level_text, present)))))
 
 
-def _reads_as_number(value: Any) -> bool:
-    try:
-        float(value)
-    except (ValueError, TypeError):
-        return False
-    return True
-
-
 def _as_labels(cells: Cells) -> tuple[NDArray[Any], Sequence[Any]]:
     if cells.distinct is not None:
         return cells.numbers, cells.distinct
     distinct, codes = np.unique(cells.numbers, return_inverse=True)
-    as_type = bool if cells.kind == "boolean" else distinct.dtype
-    return np.where(np.isnan(cells.numbers), -1, codes), distinct.astype(as_type).tolist()
+    values = [from_number(number, cells.kind) for number in distinct[~np.isnan(distinct)]]
+    return np.where(np.isnan(cells.numbers), -1, codes), values
 
 
 def _is_instant(kind: Kind | None) -> bool:

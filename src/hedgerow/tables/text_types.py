@@ -13,7 +13,8 @@ _UNREAD_FORMS = {
     r"^[-+\u2212(]*[$€£¥]?\s?-?\d+([.,'\s]\d{3})*([.,]\d+)?\s?[%$€£¥]?\)?$": (
         "numbers with marks or symbols. Write them plainly, as in 1234.5"
     ),
-    rf"^(\d\d?[-./]\d\d?[-./](\d\d)?\d\d|\d{{4}}[-./]\d\d?[-./]\d\d?"
+    rf"^(\d\d?[-/]\d\d?[-/]\d\d|\d\d\.\d\d\.\d\d|\d\d?[-./]\d\d?[-./]\d{{4}}"
+    rf"|\d{{4}}[-./]\d\d?[-./]\d\d?"
     rf"|\d\d?[- ]{_MONTH}[- ,]+\d+|{_MONTH}\.? \d\d?,? \d{{4}})([ t]\d.*)?$": (
         "dates in another spelling. Write them as in 2024-01-31"
     ),
@@ -52,14 +53,17 @@ def as_trained(cells: pl.Series, column: Column) -> pl.Series:
         typed = plainly_typed(cells)
         is_instant = column.kind in ("date", "datetime")
         return cells if typed is None or typed.dtype.is_temporal() != is_instant else typed
-    text = _trimmed(cells)
-    by_folded = {level.strip().lower(): level for level in column.levels}
+    levels = {_folded(level): level for level in column.levels}
     respelled = {
-        value: by_folded[value.lower()]
-        for value in text.drop_nulls().unique()
-        if value not in column.level_codes and _folds(value) and value.lower() in by_folded
+        value: levels.get(_folded(value), value.strip() or None)
+        for value in cells.drop_nulls().unique()
+        if value not in column.level_codes
     }
-    return text.replace(respelled) if respelled else text
+    return (
+        cells.replace(list(respelled), pl.Series(list(respelled.values()), dtype=pl.String))
+        if respelled
+        else cells
+    )
 
 
 def _trimmed(cells: pl.Series) -> pl.Series:
@@ -119,9 +123,10 @@ def _refuse_near_misses(present: pl.Series) -> None:
             )
 
 
-def _folds(text: str) -> bool:
+def _folded(text: str) -> str:
     """Single letters that differ by case, such as the grades a and A, are different."""
-    return len(text) > 1
+    text = text.strip()
+    return text.lower() if len(text) > 1 else text
 
 
 def _merge_spellings(text: pl.Series) -> pl.Series:
@@ -131,8 +136,8 @@ def _merge_spellings(text: pl.Series) -> pl.Series:
     commonest: dict[str, str] = {}
     respelled = {}
     for value in counts.sort("count", "value", descending=True)["value"]:
-        if _folds(value) and commonest.setdefault(value.lower(), value) != value:
-            respelled[value] = commonest[value.lower()]
+        if commonest.setdefault(_folded(value), value) != value:
+            respelled[value] = commonest[_folded(value)]
     if not respelled:
         return text
     rare, usual = next(iter(respelled.items()))

@@ -40,7 +40,29 @@ def level_text(value: Any) -> str:
         return "true" if value else "false"
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
+    if isinstance(value, dt.datetime):
+        moment = value.astimezone(dt.UTC).replace(tzinfo=None) if value.tzinfo else value
+        return str(moment).removesuffix(" 00:00:00")
     return str(value)
+
+
+def are_numbers(values: Sequence[Any], may_be_codes: bool) -> bool:
+    """Whether values, some of them text, are all numbers. Whole ones might instead be codes."""
+    has_fractions = False
+    for value in values:
+        try:
+            number = as_number(value, "number") if may_be_codes else float(value)
+        except (ValueError, TypeError):
+            return False
+        has_fractions = has_fractions or number % 1 > 0 or isinstance(value, float)
+    return has_fractions or not may_be_codes
+
+
+def from_number(number: Any, kind: Kind | None) -> Any:
+    """The reverse of `as_number`."""
+    if kind in ("date", "datetime"):
+        return EPOCH + dt.timedelta(seconds=float(number))
+    return bool(number) if kind == "boolean" else number
 
 
 def as_number(value: Any, kind: Kind) -> float:
@@ -50,9 +72,12 @@ def as_number(value: Any, kind: Kind) -> float:
         word = value.strip().lower()
         if word in GAP_WORDS:
             return np.nan
-        if not is_instant:
+        if is_instant:
+            value = dt.datetime.fromisoformat(value.strip())
+        elif kind == "duration" and ":" in word:
+            value = dt.time.fromisoformat(word)
+        else:
             return TRUTH_WORDS[word] if word in TRUTH_WORDS else float(word)
-        value = dt.datetime.fromisoformat(value.strip())
     if isinstance(value, np.datetime64 | np.timedelta64):
         value = value.astype(f"{value.dtype.kind}8[us]").item()
     if isinstance(value, dt.date) != is_instant:

@@ -26,6 +26,8 @@ def table_format(path: PathLike) -> str:
 
 def write_table(table: pl.DataFrame, path: PathLike) -> None:
     suffix = table_format(path)
+    if suffix == ".jsonl":
+        refuse_opaque(table)
     with whole_file(path) as file:
         if suffix == ".parquet":
             table.write_parquet(file)
@@ -35,12 +37,19 @@ def write_table(table: pl.DataFrame, path: PathLike) -> None:
             write_delimited(table, file, SEPARATORS[suffix])
 
 
+def refuse_opaque(table: pl.DataFrame) -> None:
+    for name, dtype in table.schema.items():
+        if "Binary" in str(dtype) or dtype == pl.Object:
+            raise HedgerowError(f'Text cannot hold column "{name}", of type {dtype}. Use Parquet.')
+
+
 def write_delimited(table: pl.DataFrame, file: BinaryIO, separator: str = ",") -> None:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    refuse_opaque(table)
     names, n_guarded = _guarded(pl.Series(table.columns))
     columns = []
     for name, column in zip(names, table.iter_columns(), strict=True):
-        if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object):
+        if column.dtype.is_nested():
             raise HedgerowError(
                 f'CSV cannot hold column "{name}", of type {column.dtype}. Write Parquet instead.'
             )

@@ -45,14 +45,18 @@ class TrainingData(NamedTuple):
             raise HedgerowError("Weights must be finite, not negative, and not all zero.")
         return np.flatnonzero(self.weights).astype(np.int32)
 
-    def fold(self, search: int, n_threads: int, earlier: dict[int, Floats] | None = None) -> Fold:
+    def fold(
+        self, search: int, resamples: bool, n_threads: int, earlier: dict[int, Floats] | None = None
+    ) -> Fold:
         """Rows of no weight are left out before anything is learned, ranks included."""
         kept, matrix, labels = self.weighty_rows(), self.matrix, self.labels
         if len(kept) < matrix.shape[0]:
             matrix, labels = matrix[kept], labels.of_rows(kept)
         weights = np.ones(len(kept)) if self.weights is None else self.weights[kept]
         table = TrainingTable(self.schema, matrix, n_threads)
-        return table.fold(np.arange(len(kept), dtype=np.int32), labels, weights, search, earlier)
+        return table.fold(
+            np.arange(len(kept), dtype=np.int32), labels, weights, search, resamples, earlier
+        )
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -99,15 +103,12 @@ class TreeEstimator(MultiOutputMixin, BaseEstimator, TreeSettings):
             total += falls / (falls.sum() or 1.0)
         return total / (total.sum() or 1.0)
 
-    @property
-    def _numbers_in_preorder(self) -> bool:
-        """scikit-learn numbers nodes depth first, unless it grew them best first and kept all."""
-        return self.max_leaf_nodes is None or self.ccp_alpha > 0
-
     def _adopt(self, pipeline: Pipeline) -> Self:
         """Become the fitted estimator that this pipeline describes."""
         self._forget("feature_names_in_", *self._views)
         self._pipeline = pipeline
+        # scikit-learn numbers nodes depth first, unless it grew them best first and kept them all.
+        self._numbers_in_preorder = self.max_leaf_nodes is None or self.ccp_alpha > 0
         schema, classes = pipeline.schema, pipeline.outcome.classes
         self.n_features_in_, self.n_outputs_ = schema.n_columns, pipeline.outcome.n_outputs
         if schema.has_names:

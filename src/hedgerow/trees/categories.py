@@ -1,6 +1,7 @@
-"""Putting the levels of a category in order of their effect on the target.
+"""Putting the levels of a category in an order that trees can cut.
 
-With few levels, each gets its place in that order, and nodes search for subsets of them.
+With few levels, each gets a place in an order, and nodes search for subsets of them. Bootstrapped
+trees share the order, so theirs ignores the target: it would leak into out-of-bag scores.
 
 With many, a search for subsets would fit any target, and the column would win every split. So each
 level gets a score instead, its mean shrunk towards the overall mean, and trees cut the scores as
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 
 from hedgerow.engine.arrays import Floats
 from hedgerow.engine.nodes import FIRST_LEVEL, MAX_LEVELS
+from hedgerow.engine.problem import EXACT
 from hedgerow.trees.targets import Labels
 
 Codes = NDArray[np.intp]
@@ -22,16 +24,17 @@ _FOLD_SEED = 0x68656467  # not a usual seed, or folds could line up with generat
 COMMON_LEVEL_ROWS = 256  # in a level this large, a row's own target hardly moves the mean
 _LEAST_SHRINKAGE, _MOST_SHRINKAGE = 1e-3, 1e3
 _LEVELS_FOR_DIRECTION = 4096
-# All of a forest's trees share the order, so levels are few only if each has rows to back it.
-_ALWAYS_FEW_LEVELS, _ROWS_FOR_EACH_PLACE = 8, 64
+# Random cuts follow the target's order only where there are rows to back it.
+_ALWAYS_BACKED_LEVELS, _ROWS_FOR_EACH_PLACE = 8, 64
+_DISTINCT_LEVEL_ROWS = 32
 
 
 class LevelOrdering:
     """Orders one column after another, for one set of training rows."""
 
-    def __init__(self, labels: Labels, weights: Floats, is_exact: bool) -> None:
-        supported = max(_ALWAYS_FEW_LEVELS, len(weights) // _ROWS_FOR_EACH_PLACE)
-        self._most_places = MAX_LEVELS if is_exact else min(supported, MAX_LEVELS)
+    def __init__(self, labels: Labels, weights: Floats, search: int, resamples: bool) -> None:
+        backed = max(_ALWAYS_BACKED_LEVELS, len(weights) // _ROWS_FOR_EACH_PLACE)
+        self._most_by_target = 0 if resamples else MAX_LEVELS if search == EXACT else backed
         self._weights = weights / weights.mean()
         self._classes = labels.values[0] if len(labels.outcome.classes) == 1 else None
         self._width = labels.outcome.width
@@ -45,12 +48,13 @@ class LevelOrdering:
         The code `n_levels` is a gap, which is ordered like any level.
         """
         counts: Floats = np.asarray(np.bincount(codes, self._weights, n_levels + 1), float)
-        response = self._response(codes, counts)
-        sums: Floats = np.asarray(np.bincount(codes, self._weights * response, n_levels + 1), float)
-        present = np.flatnonzero(counts)
-        if len(present) > self._most_places:
-            return *self._score(codes, response, counts, sums), False
-        ascending = present[np.argsort(sums[present] / counts[present], kind="stable")]
+        ascending = present = np.flatnonzero(counts)
+        if len(present) > MAX_LEVELS or len(present) <= self._most_by_target:
+            response = self._response(codes, counts)
+            sums = np.asarray(np.bincount(codes, self._weights * response, n_levels + 1), float)
+            if len(present) > MAX_LEVELS:
+                return *self._score(codes, response, counts, sums), False
+            ascending = present[np.argsort(sums[present] / counts[present], kind="stable")]
         places = np.empty(n_levels + 1)
         places[ascending] = FIRST_LEVEL + np.arange(len(present))
         places = _with_absent_as_gaps(places, counts)
@@ -66,7 +70,8 @@ class LevelOrdering:
         scores = sums / counts_with_prior
         row_scores = scores.take(codes)
 
-        is_rare = np.bincount(codes, minlength=len(counts)) < COMMON_LEVEL_ROWS
+        n_rows = np.bincount(codes, minlength=len(counts))
+        is_rare = n_rows < COMMON_LEVEL_ROWS
         rare_rows = np.flatnonzero(is_rare.take(codes))
         levels = codes[rare_rows]
         folds = np.random.default_rng(_FOLD_SEED).integers(N_FOLDS, size=len(levels))
@@ -80,6 +85,10 @@ class LevelOrdering:
         if len(levels) and (step := np.sqrt(variance / counts_with_prior[levels].mean())):
             row_scores[rare_rows] = np.round(row_scores[rare_rows] / step) * step
             scores[is_rare] = np.round(scores[is_rare] / step) * step
+            # A level with rows enough to matter beside another column must still stand apart.
+            nudges = np.linspace(0, step / 4, len(counts)) * (n_rows >= _DISTINCT_LEVEL_ROWS)
+            scores += nudges
+            row_scores += nudges.take(codes)
         return _with_absent_as_gaps(scores, counts), row_scores
 
     def _response(self, codes: Codes, counts: Floats) -> Floats:

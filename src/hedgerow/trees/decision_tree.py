@@ -63,8 +63,10 @@ class DecisionTree(TreeEstimator):
             by_class = class_weights(class_weight, labels, balance_by=None)
             weights = by_class if weights is None else weights * by_class
         search = EXACT if self.splitter == "best" else RANDOM
-        fold = TrainingData(schema, matrix, labels, weights).fold(search, thread_count(None))
-        predictor = grow(self, search, schema, fold, new_bootstrap(), self._seeds(1), n_threads=1)
+        fold = TrainingData(schema, matrix, labels, weights).fold(search, False, thread_count(None))
+        predictor = grow(
+            self, search, schema, fold, new_bootstrap(), self._seeds(1), 1, matrix.shape[0]
+        )
         return self._adopt(Pipeline(schema, labels.outcome, (predictor,)))
 
     def predict(self, X: Any, check_input: bool = True) -> NDArray[Any]:

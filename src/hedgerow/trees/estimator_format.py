@@ -41,6 +41,7 @@ def pack_estimator(estimator: Any) -> Document:
             f"Only hedgerow's own estimators and models can be saved, "
             f"not a {type(estimator).__name__}."
         )
+    estimator._validate_params()  # or the file would be refused on loading
     names = _ESTIMATORS[name]().get_params()
     stored = {
         "class": name,

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
 
 import numpy as np
 import scipy.sparse
@@ -22,7 +22,7 @@ from hedgerow.engine.nodes import join_trees
 from hedgerow.engine.problem import LADDER, RANDOM
 from hedgerow.engine.resampling import new_bootstrap
 from hedgerow.engine.threads import thread_count
-from hedgerow.errors import HedgerowError
+from hedgerow.errors import HedgerowError, listed
 from hedgerow.models.node_table import Descent
 from hedgerow.models.pipeline import Pipeline, Predictor
 from hedgerow.tables.schema import fit_schema
@@ -45,6 +45,21 @@ if TYPE_CHECKING:
     from hedgerow.trees.decision_tree import DecisionTree
 
 OOB_ATTRIBUTES = ("oob_score_", "oob_decision_function_", "oob_prediction_")
+
+
+class _Members(list[Any]):
+    """The forest predicts from its own arrays, so it could not notice a change to this list."""
+
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+        raise TypeError("estimators_ cannot be changed in place. Assign a new list to it.")
+
+    append = extend = insert = pop = remove = clear = __setitem__ = __delitem__ = _refuse
+
+    def __iadd__(self, others: Any) -> Any:  # type: ignore[misc]
+        return [*self, *others]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -85,7 +100,7 @@ class Forest(TreeEstimator):
                 f"len(estimators_)={n_earlier} when warm_start==True"
             )
         level_scores = earlier.predictors[0].level_scores if earlier else None
-        fold = data.fold(self._search, thread_count(self.n_jobs), level_scores)
+        fold = data.fold(self._search, self.bootstrap, thread_count(self.n_jobs), level_scores)
         if self.n_estimators == n_earlier:
             message = "Warm-start fitting without increasing n_estimators does not fit new trees."
             warnings.warn(message, stacklevel=2)
@@ -122,12 +137,13 @@ class Forest(TreeEstimator):
     def estimators_(self) -> list[DecisionTree]:
         """The trees, which share the forest's arrays. Assign a list to keep or merge some."""
         if "_members" not in vars(self):
-            pipeline, self._members = self.pipeline, []
+            pipeline, members = self.pipeline, []
             predictor = pipeline.predictors[0]
             for index, bag in enumerate(self._bags):
                 own = replace(predictor, form=predictor.form.one(index))
                 own_pipeline = replace(pipeline, predictors=(own,))
-                self._members.append(self.estimator_._adopt_as_member(own_pipeline, bag))
+                members.append(self.estimator_._adopt_as_member(own_pipeline, bag))
+            self._members = _Members(members)
         return self._members
 
     @estimators_.setter
@@ -180,6 +196,11 @@ class Forest(TreeEstimator):
             warnings.warn(message, DataConversionWarning, stacklevel=3)
         if earlier:
             labels = labels.recoded(earlier.outcome)
+            if new_levels := schema.count_new_levels(checked_table(X)):
+                raise HedgerowError(
+                    f"Column {listed(new_levels)} has a level that the first fit lacked. "
+                    "Turn off warm_start."
+                )
         weights = checked_weights(sample_weight, matrix)
         class_weight = getattr(self, "class_weight", None)
         if class_weight is not None and not self._balances_each_tree:
@@ -200,7 +221,9 @@ class Forest(TreeEstimator):
             if self.verbose:
                 print(f"Grown {n_earlier + n_grown} of {self.n_estimators} trees", file=sys.stderr)
 
-        predictor = grow(self, self._search, data.schema, fold, bootstrap, seeds, n_threads, report)
+        predictor = grow(
+            self, self._search, data.schema, fold, bootstrap, seeds, n_threads, n_rows, report
+        )
         chances = data.weights.copy() if n_draws and data.weights is not None else None
         bags = [Bag(seed, n_rows, n_draws, chances) for seed in seeds.tolist()]
         if earlier:

@@ -21,6 +21,7 @@ from hedgerow.trees.pruning import prune_by_cost
 from hedgerow.trees.training_table import Fold
 
 _NO_LIMIT = 2**31 - 2
+_SUBSET_ROWS = 256
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -47,9 +48,13 @@ def grow(
     bootstrap: Bootstrap,
     seeds: Words,
     n_threads: int,
+    n_rows: int,
     on_progress: Callable[[int], None] = lambda n_grown: None,
 ) -> Predictor:
-    """With a bootstrap, the fold's weights are left to it: a row then weighs its draws."""
+    """With a bootstrap, the fold's weights are left to it: a row then weighs its draws.
+
+    Sizes given as fractions are of `n_rows`, which also counts rows of no weight.
+    """
     needs_mass = settings.criterion == "poisson"
     if needs_mass and not (fold.labels.values.min() >= 0 and fold.labels.values.any()):
         raise HedgerowError(
@@ -59,7 +64,7 @@ def grow(
     weights = np.ones(len(fold.rows)) if bootstrap.n_draws else fold.weights
     scale = 2.0 ** (math.frexp(weights.max())[1] - 1)  # exact, and keeps squared sums in range
     target = fold.labels.for_engine(fold.rows, weights / scale, needs_mass)
-    rules = _rules(settings, search, schema, fold)
+    rules = _rules(settings, search, schema, fold, n_rows)
     trees = grow_trees(fold.ranks, target, bootstrap, rules, seeds, n_threads, on_progress)
     if scale != 1.0:
         trees.summaries.weights[:] *= scale
@@ -79,9 +84,9 @@ def columns_per_split(max_features: int | float | str | None, n_columns: int) ->
     return max(1, int(max_features * n_columns))
 
 
-def _rules(settings: TreeSettings, search: int, schema: Schema, fold: Fold) -> Rules:
+def _rules(settings: TreeSettings, search: int, schema: Schema, fold: Fold, n_rows: int) -> Rules:
     def rows(size: int | float) -> int:
-        count = size if isinstance(size, numbers.Integral) else math.ceil(size * len(fold.rows))
+        count = size if isinstance(size, numbers.Integral) else math.ceil(size * n_rows)
         return min(int(count), _NO_LIMIT)
 
     outcome = fold.labels.outcome
@@ -110,6 +115,7 @@ def _rules(settings: TreeSettings, search: int, schema: Schema, fold: Fold) -> R
         min_leaf_rows=min_leaf_rows,
         min_leaf_share=float(settings.min_weight_fraction_leaf),
         min_decrease=float(settings.min_impurity_decrease),
+        min_subset_rows=min(_SUBSET_ROWS, len(fold.rows) // 8),
         is_monotone=is_monotone,
         takes_any_pair=not judges_pairs,
         directions=directions,

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow.engine.arrays import Floats, Ints
-from hedgerow.engine.problem import EXACT
 from hedgerow.engine.ranks import Ranks, join, rank_table
 from hedgerow.models.level_scores import LevelScores, level_codes
 from hedgerow.tables.schema import Matrix, Schema
@@ -43,6 +42,7 @@ class TrainingTable:
         labels: Labels,
         weights: Floats,
         search: int,
+        resamples: bool,
         earlier: dict[int, Floats] | None = None,
     ) -> Fold:
         """`labels` and `weights` are those of `rows`. `earlier` level scores are kept."""
@@ -54,7 +54,7 @@ class TrainingTable:
         n_rows = len(self.matrix)
         own = slice(None) if len(rows) == n_rows else rows
         scored, scores = np.full((len(categories), n_rows), np.nan), {}
-        ordering = LevelOrdering(labels, weights, is_exact=search == EXACT)
+        ordering = LevelOrdering(labels, weights, search, resamples)
         for line, index in zip(scored, categories, strict=True):
             n_levels = len(self.schema.columns[index].levels)
             codes = level_codes(self.matrix[own, index], n_levels)

@@ -29,11 +29,13 @@ class Learner:
         outcome = labels.outcome
         settings = self.settings(len(rows), bool(outcome.classes))
         settings.criterion = "gini" if outcome.classes else "squared_error"
-        fold = table.fold(rows, labels.of_rows(rows), np.ones(len(rows)), self.search)
+        fold = table.fold(
+            rows, labels.of_rows(rows), np.ones(len(rows)), self.search, self.bootstraps
+        )
         bootstrap = new_bootstrap(len(rows) if self.bootstraps else 0)
         seeds = np.random.SeedSequence(seed).generate_state(self.n_trees).astype(np.uint64)
         predictor = grow(
-            settings, self.search, table.schema, fold, bootstrap, seeds, table.n_threads
+            settings, self.search, table.schema, fold, bootstrap, seeds, table.n_threads, len(rows)
         )
         # As if each class had one more row, so that no class is ever called impossible.
         calibrator = (

@@ -30,7 +30,7 @@ def predict(model: Any, data: Any, *, out: PathLike | None = None, jobs: int | N
     result = _with_columns(_with_plain_types(table), answers)
     if out is not None:
         written = _with_columns(table, answers) if is_text_output else result
-        write_table(written if isinstance(written, pl.DataFrame) else pl.DataFrame(written), out)
+        write_table(_as_polars(written), out)
     return result
 
 
@@ -62,6 +62,13 @@ def _score(model: Any, data: Any, jobs: int | None) -> tuple[Any, dict[str, Any]
     for name, kept_as in _renamed(table, answers).items():
         notify(f'The input already has a column "{name}", which is kept as "{kept_as}".')
     return table, answers
+
+
+def _as_polars(table: Any) -> pl.DataFrame:
+    try:
+        return pl.DataFrame(table)
+    except (ImportError, TypeError, ValueError) as error:
+        raise HedgerowError(f"Cannot write this pandas frame: {error}. Leave out `out`.") from error
 
 
 def _with_plain_types(table: Any) -> Any:
