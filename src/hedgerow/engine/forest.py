@@ -108,7 +108,9 @@ class _Collector:
         if self._keeps_lines:
             figures.append(lines + n_earlier)
         for growing, part in zip(self._summaries, figures, strict=False):
-            growing.extend(n_summaries, share)[:] = part
+            room = growing.extend(n_summaries, share)
+            if part.any():  # pure leaves' impurities then take no memory
+                room[:] = part
 
     def trees(self) -> Trees:
         summaries = Summaries(*(growing.filled() for growing in self._summaries))
@@ -123,7 +125,7 @@ class _Collector:
 
 
 class _Growing:
-    """An array that guesses its final size. Room that stays unused is never paged in."""
+    """Zeros that guess their final size. Room that is never written is never paged in."""
 
     def __init__(self, start: NDArray[Any]) -> None:
         self._array = start
@@ -135,7 +137,7 @@ class _Growing:
         if self.size > len(self._array):
             guess = self.size + int(1.5 * (1 / share_done - 1) * (self.size - self._n_initial))
             guess = min(guess, max(2 * self.size, _FIRST_GUESS_BYTES // self._item_bytes))
-            larger = np.empty((guess, *self._array.shape[1:]), self._array.dtype)
+            larger = np.zeros((guess, *self._array.shape[1:]), self._array.dtype)
             larger[:start] = self._array[:start]
             self._array = larger
         return self._array[start : self.size]

@@ -78,12 +78,13 @@ def _find_class_runs(sample: Sample, side: int, start: int, size: int) -> tuple[
     weight, n_runs, at = 0.0, 0, 0
     while at < size:
         run_start, label = at, item(channels, (side, 0, start + at))
-        sums, n_alike = lanes.repeat(0.0), WIDTH
-        while n_alike == WIDTH:
-            alike = (load(channels, (side, 0, start + at)) == label) & lanes.first(size - at)
-            sums += where(alike, load(terms, offset + at), 0.0)
-            n_alike = lanes.count(alike)
-            at += n_alike
+        sums = lanes.repeat(0.0)
+        while at + WIDTH < size and item(channels, (side, 0, start + at + WIDTH)) == label:
+            sums += load(terms, offset + at)
+            at += WIDTH
+        alike = (load(channels, (side, 0, start + at)) == label) & lanes.first(size - at)
+        sums += where(alike, load(terms, offset + at), 0.0)
+        at += lanes.count(alike)
         run = sample.runs[unsigned(n_runs)]
         set_run(run, run_start, at, offset, lanes.total(sums))
         run["channel"] = label
