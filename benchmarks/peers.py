@@ -74,7 +74,10 @@ class Ydf:
         return self
 
     def predict(self, X):
-        answers = self.model.predict({"x": X}, num_threads=self.n_threads)
+        try:
+            answers = self.model.predict({"x": X}, num_threads=self.n_threads)
+        except ValueError:  # its fast engines refuse the largest trees
+            answers = self.model.predict({"x": X}, use_slow_engine=True)
         if self.is_regression:
             return answers
         classes = np.array(self.model.label_classes(), dtype=int)
