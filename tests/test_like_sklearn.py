@@ -58,7 +58,9 @@ def test_same_parameters_and_defaults(name):
             for own in inspect.signature(estimator).parameters.values()
         }
 
-    assert described(getattr(hedgerow, name)) == described(theirs(name))
+    expected = described(theirs(name))
+    expected.pop("categorical_features", None)  # new in 1.10; here a column's type decides
+    assert described(getattr(hedgerow, name)) == expected
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from hedgerow.files import PathLike, check_writable
 from hedgerow.models.model import Model, Standing
 from hedgerow.trees.targets import Labels
 from hedgerow.trees.training_table import TrainingTable
-from hedgerow.workflow.catalogue import choose_learners
+from hedgerow.workflow.catalogue import LEARNERS, choose_learners
 from hedgerow.workflow.examples import load_examples
 from hedgerow.workflow.metrics import choose_metric
 
@@ -44,6 +44,9 @@ def train(
     measure = choose_metric(metric, bool(labels.outcome.classes))
     splits = _split(labels, folds, seed)
     table = TrainingTable(schema, matrix, thread_count(jobs))
+
+    # A first fit may have kernels to compile, which must not count as some learner's time.
+    LEARNERS["baseline"].fit(table, splits[0][0], labels, seed).answers(matrix[:1])
 
     scores, standings = np.empty((len(learners), len(splits))), []
     for learner, own_scores in zip(learners, scores, strict=True):
