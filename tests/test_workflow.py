@@ -214,3 +214,16 @@ def test_a_model_from_a_frame_scores_that_frames_csv(column, tmp_path):
     frame.write_csv(tmp_path / "rows.csv")
     scored = hedgerow.predict(hedgerow.train(frame, "y"), tmp_path / "rows.csv")
     assert scored["prediction"].to_list() == frame["y"].to_list()
+
+
+def test_bytes_and_names_that_cannot_be_handled_get_a_message(run, score, tmp_path):
+    (tmp_path / "bytes.csv").write_bytes(b"code,size\n731,1\n\x81\x8d\xff\xfe,1\n")
+    pl.DataFrame({"code": ["731"], "size": [1], "blob": [b"\xff"]}).write_parquet("blob.parquet")
+    for words, message in (
+        (["bytes.csv"], "bytes.csv is"),
+        (["blob.parquet", "--json"], 'cannot hold column "blob"'),
+        (["codes.csv", "--out", "x" * 300 + ".csv"], "too long"),
+    ):
+        result = run("predict", "model", *words)
+        assert (result.exit_code, result.stdout) == (2, "")
+        assert message in result.stderr
