@@ -51,34 +51,18 @@ def as_cells(values: Floats) -> Words:
 
 def sum_values(trees: Trees, cells: Words, sums: Floats) -> None:
     """Add to each line of `sums` the values of the leaves that its row reaches, in tree order."""
-    _walk_trees(
-        trees.starts,
-        trees.values,
-        trees.n_pure,
-        trees.has_subsets,
-        _new_walk(trees, cells),
-        sums,
-        _NO_LEAVES,
-    )
+    _walk(trees, cells, sums, _NO_LEAVES)
 
 
 def find_leaves(trees: Trees, cells: Words, leaves: Longs) -> None:
     """Overwrite `leaves[row, tree]` with the leaf reached, counted from the tree's root."""
-    _walk_trees(
-        trees.starts,
-        trees.values,
-        trees.n_pure,
-        trees.has_subsets,
-        _new_walk(trees, cells),
-        _NO_SUMS,
-        leaves,
-    )
+    _walk(trees, cells, _NO_SUMS, leaves)
 
 
-def _new_walk(trees: Trees, cells: Words) -> _Walk:
+def _walk(trees: Trees, cells: Words, sums: Floats, leaves: Longs) -> None:
     n_rows, n_columns, n_copies = cells.shape
     row_bits = (n_rows - 1).bit_length()
-    return _Walk(
+    walk = _Walk(
         trees.nodes,
         cells.ravel(),
         n_rows,
@@ -90,6 +74,7 @@ def _new_walk(trees: Trees, cells: Words) -> _Walk:
         np.empty(_CROWD, np.uint64),
         np.empty(max(1 << row_bits, 2 * _CROWD), np.uint64),
     )
+    _walk_trees(trees.starts, trees.values, trees.n_pure, trees.has_subsets, walk, sums, leaves)
 
 
 @kernel
@@ -164,10 +149,8 @@ def _walk_group(roots: Longs, has_subsets: bool, walk: _Walk) -> None:
         n_kept = np.uint64(0)
         for active in range(n_active):
             at, row_start, name = here[active], row_starts[active], names[active]
-            is_split, following = (
-                walk.nodes[at]["jump"] != 0,
-                _step(walk, has_subsets, at, row_start),
-            )
+            is_split = walk.nodes[at]["jump"] != 0
+            following = _step(walk, has_subsets, at, row_start)
             walk.ends[name] = at
             here[n_kept], row_starts[n_kept], names[n_kept] = following, row_start, name
             n_kept += np.uint64(is_split)
