@@ -282,7 +282,10 @@ def compress(
     """Write the lanes that the mask picks side by side from `array[at]`, and nothing more."""
     pointer = _pointer(context, builder, sig, array, at, _count(builder, mask))
     # One register at a time: LLVM 22 splits a longer vector with a misaligned store, and crashes.
-    width = min(WIDTH, 512 // sig.args[0].dtype.bitwidth)
+    bits = sig.args[0].dtype.bitwidth
+    width = min(WIDTH, 512 // bits)
+    # As integers: without AVX-512, it also crashes on compiling this for floats.
+    lanes = builder.bitcast(lanes, ir.VectorType(ir.IntType(bits), WIDTH))
     for start in range(0, WIDTH, width):
         part, picked = _slice(builder, lanes, start, width), _slice(builder, mask, start, width)
         vector, suffix = part.type, _suffix(part.type)
