@@ -1,5 +1,6 @@
 """Names for the types that kernels take. Arrays are C-contiguous and writable."""
 
+import math
 from collections.abc import Callable
 from typing import Any, cast
 
@@ -14,6 +15,8 @@ Octets = NDArray[np.uint8]
 Records = NDArray[Any]
 Record = Any
 
+_CACHE_LINE = 64
+
 # Casts inside kernels. An unsigned position spares Numba its test for a negative one.
 signed = cast(Callable[[Any], int], np.int64)
 unsigned = cast(Callable[[Any], int], np.uint32)
@@ -23,3 +26,11 @@ def for_kernel(array: Any, dtype: DTypeLike) -> NDArray[Any]:
     """`array` in the one form that kernels are compiled for, copied only if it has another."""
     array = np.ascontiguousarray(array, dtype)
     return array if array.flags.writeable and array.flags.aligned else array.copy()
+
+
+def aligned(shape: int | tuple[int, ...], dtype: DTypeLike) -> Records:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    size = (shape if isinstance(shape, int) else math.prod(shape)) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + _CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % _CACHE_LINE
+    return memory[start : start + size].view(dtype).reshape(shape)

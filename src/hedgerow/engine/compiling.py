@@ -97,7 +97,7 @@ class _EngineCache(FunctionCache):
 
 @functools.cache
 def _engine_digest() -> str:
-    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
     return hashlib.sha256(sources + str(numba.config.BOUNDSCHECK).encode()).hexdigest()
 
 

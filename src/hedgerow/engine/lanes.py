@@ -5,6 +5,7 @@ in every lane. Comparisons give lanes of booleans, called masks. Every operation
 exactly, sums included, so a model does not depend on how wide the CPU's registers are.
 
 Loads and stores touch 16 items along an array's last axis: buffers end in `WIDTH` spare items.
+A few loads take another number of items; lanes of different widths never mix.
 Positions are never negative, and are checked under NUMBA_BOUNDSCHECK=1.
 """
 
@@ -14,14 +15,15 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import lower_builtin, models, register_model, type_callable
+
+from hedgerow.engine.intrinsics import address, call, operation
 
 WIDTH = 16
 Lanes = Any  # for annotations: lanes exist only inside compiled code
 
-_I1, _I16, _I32, _I64 = (ir.IntType(bits) for bits in (1, 16, 32, 64))
+_I1, _I16, _I32, _I64 = map(ir.IntType, (1, 16, 32, 64))
 
 
 def has_native_compress() -> bool:
@@ -30,9 +32,9 @@ def has_native_compress() -> bool:
 
 
 class LanesType(types.Type):
-    def __init__(self, dtype: types.Type) -> None:
-        self.dtype = dtype
-        super().__init__(f"Lanes({dtype})")
+    def __init__(self, dtype: types.Type, width: int = WIDTH) -> None:
+        self.dtype, self.width = dtype, width
+        super().__init__(f"Lanes({dtype} x {width})")
 
 
 _MASK = LanesType(types.boolean)
@@ -42,57 +44,34 @@ _MASK = LanesType(types.boolean)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: LanesType) -> None:
         item = manager.lookup(lanes.dtype).get_value_type()
-        super().__init__(manager, lanes, ir.VectorType(item, WIDTH))
-
-
-def _operation(result: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
-    """Make `emit(context, builder, signature, *arguments)` callable from compiled code."""
-
-    def register(emit: Callable[..., Any]) -> Any:
-        def function(*arguments: Any) -> Any:
-            raise TypeError(f"{emit.__name__} can only be called from a kernel")
-
-        function.__name__ = function.__qualname__ = emit.__name__
-        function.__doc__ = emit.__doc__
-        type_callable(function)(lambda context: result)
-        lower_builtin(function, types.VarArg(types.Any))(
-            lambda context, builder, sig, args: emit(context, builder, sig, *args)
-        )
-        return function
-
-    return register
+        super().__init__(manager, lanes, ir.VectorType(item, lanes.width))
 
 
 def _constant(item: ir.Type, values: Any) -> ir.Constant:
-    return ir.Constant(ir.VectorType(item, WIDTH), list(values))
+    values = list(values)
+    return ir.Constant(ir.VectorType(item, len(values)), values)
 
 
-def _repeat(builder: Any, scalar: Any) -> Any:
-    vector = ir.Constant(ir.VectorType(scalar.type, WIDTH), ir.Undefined)
+def _repeat(builder: Any, scalar: Any, width: int = WIDTH) -> Any:
+    vector = ir.Constant(ir.VectorType(scalar.type, width), ir.Undefined)
     vector = builder.insert_element(vector, scalar, _I32(0))
-    return builder.shuffle_vector(vector, vector, _constant(_I32, [0] * WIDTH))
+    return builder.shuffle_vector(vector, vector, _constant(_I32, [0] * width))
 
 
 def _slice(builder: Any, lanes: Any, start: int, width: int) -> Any:
-    picks = ir.Constant(ir.VectorType(_I32, width), list(range(start, start + width)))
-    return builder.shuffle_vector(lanes, lanes, picks)
+    return builder.shuffle_vector(lanes, lanes, _constant(_I32, range(start, start + width)))
 
 
 def _as_lanes(context: Any, builder: Any, value: Any, given: Any, wanted: LanesType) -> Any:
     if isinstance(given, LanesType):
         return value
-    return _repeat(builder, context.cast(builder, value, given, wanted.dtype))
+    return _repeat(builder, context.cast(builder, value, given, wanted.dtype), wanted.width)
 
 
 def _lanes_among(*operands: Any) -> LanesType | None:
     """The one lanes type among the operands: lanes of different types never mix silently."""
     found = {operand for operand in operands if isinstance(operand, LanesType)}
     return found.pop() if len(found) == 1 else None
-
-
-def _call(builder: Any, name: str, result: ir.Type, *arguments: Any) -> Any:
-    signature = ir.FunctionType(result, [argument.type for argument in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
 
 
 def _suffix(vector: ir.VectorType) -> str:
@@ -108,7 +87,7 @@ def _compare(builder: Any, symbol: str, dtype: Any, a: Any, b: Any) -> Any:
 def _register_operator(function: Any, emit: Callable[..., Any], gives_mask: bool = False) -> None:
     def result(a: Any, b: Any) -> Any:
         lanes = _lanes_among(a, b)
-        return _MASK if lanes and gives_mask else lanes
+        return LanesType(types.boolean, lanes.width) if lanes and gives_mask else lanes
 
     def lower(context: Any, builder: Any, sig: Any, args: Any) -> Any:
         lanes = _lanes_among(*sig.args)
@@ -147,6 +126,7 @@ for _name, _emit in {
     "truediv": _instruction("", "fdiv"),
     "and": _instruction("and_"),
     "or": _instruction("or_"),
+    "xor": _instruction("xor"),
     "lshift": _instruction("shl"),
     "rshift": _instruction("lshr"),
 }.items():
@@ -165,40 +145,40 @@ type_callable(operator.invert)(lambda context: lambda mask: _MASK if mask == _MA
 lower_builtin(operator.invert, LanesType)(lambda context, builder, sig, args: builder.not_(args[0]))
 
 
-@_operation(lambda: LanesType(types.int32))
+@operation(lambda: LanesType(types.int32))
 def numbers(context: Any, builder: Any, sig: Any) -> Any:
     """0, 1, ..., 15."""
     return _constant(_I32, range(WIDTH))
 
 
-@_operation(lambda value: LanesType(types.unliteral(value)))
+@operation(lambda value: LanesType(types.unliteral(value)))
 def repeat(context: Any, builder: Any, sig: Any, value: Any) -> Any:
     """The scalar in every lane."""
     return _repeat(builder, value)
 
 
-@_operation(lambda count: _MASK)
+@operation(lambda count: _MASK)
 def first(context: Any, builder: Any, sig: Any, count: Any) -> Any:
     """A mask of the first `count` lanes: all of them if `count` is 16 or more."""
     count = _as_lanes(context, builder, count, sig.args[0], LanesType(types.int32))
     return builder.icmp_signed("<", _constant(_I32, range(WIDTH)), count)
 
 
-@_operation(lambda mask, a, b: _lanes_among(a, b))
+@operation(lambda mask, a, b: _lanes_among(a, b) or LanesType(types.unliteral(a), mask.width))
 def where(context: Any, builder: Any, sig: Any, mask: Any, a: Any, b: Any) -> Any:
     """`a` where the mask is set and `b` elsewhere."""
     a = _as_lanes(context, builder, a, sig.args[1], sig.return_type)
     return builder.select(mask, a, _as_lanes(context, builder, b, sig.args[2], sig.return_type))
 
 
-@_operation(lambda mask, sums, term: sums)
+@operation(lambda mask, sums, term: sums)
 def add_where(context: Any, builder: Any, sig: Any, mask: Any, sums: Any, term: Any) -> Any:
     """`sums + term` where the mask is set and `sums` elsewhere, as one masked addition."""
     term = _as_lanes(context, builder, term, sig.args[2], sig.return_type)
     return builder.select(mask, builder.fadd(sums, term), sums)
 
 
-@_operation(lambda lanes, dtype: LanesType(dtype.instance_type))
+@operation(lambda lanes, dtype: LanesType(dtype.instance_type))
 def convert(context: Any, builder: Any, sig: Any, lanes: Any, dtype: Any) -> Any:
     """The same numbers in another type. Floats are truncated, and must fit."""
     source, target = sig.args[0].dtype, sig.return_type.dtype
@@ -209,7 +189,7 @@ def convert(context: Any, builder: Any, sig: Any, lanes: Any, dtype: Any) -> Any
     return cast(lanes, context.get_value_type(sig.return_type))
 
 
-@_operation(
+@operation(
     lambda value, dtype: (
         LanesType(dtype.instance_type) if isinstance(value, LanesType) else dtype.instance_type
     )
@@ -219,54 +199,51 @@ def reinterpret(context: Any, builder: Any, sig: Any, value: Any, dtype: Any) ->
     return builder.bitcast(value, context.get_value_type(sig.return_type))
 
 
-@_operation(lambda a, b: _lanes_among(a) if a == b else None)
+@operation(lambda a, b: _lanes_among(a) if a == b else None)
 def minimum(context: Any, builder: Any, sig: Any, a: Any, b: Any) -> Any:
     return _extreme("<")(builder, sig.return_type.dtype, a, b)
 
 
-@_operation(lambda a, b: _lanes_among(a) if a == b else None)
+@operation(lambda a, b: _lanes_among(a) if a == b else None)
 def maximum(context: Any, builder: Any, sig: Any, a: Any, b: Any) -> Any:
     return _extreme(">")(builder, sig.return_type.dtype, a, b)
 
 
-def _pointer(context: Any, builder: Any, sig: Any, array: Any, at: Any, reach: Any) -> Any:
-    """The address of `array[at]`, of which `reach` items are about to be touched."""
-    array_type, at_type = sig.args[:2]
-    assert array_type.layout == "C"
-    view = context.make_array(array_type)(context, builder, array)
-    several = isinstance(at_type, types.BaseTuple)
-    given = (
-        zip(cgutils.unpack_tuple(builder, at), at_type, strict=True) if several else [(at, at_type)]
-    )
-    indices = [context.cast(builder, index, kind, types.intp) for index, kind in given]
-    if context.enable_boundscheck:
-        shape = cgutils.unpack_tuple(builder, view.shape)
-        with builder.if_then(builder.icmp_signed(">", reach, _I64(0))):
-            last = builder.add(indices[-1], builder.sub(reach, _I64(1)))
-            for index, size in (*zip(indices, shape, strict=True), (last, shape[-1])):
-                cgutils.do_boundscheck(context, builder, index, size)
-    return cgutils.get_item_pointer(context, builder, array_type, view, indices)
-
-
-@_operation(lambda array, at: array.dtype)
+@operation(lambda array, at: array.dtype)
 def item(context: Any, builder: Any, sig: Any, array: Any, at: Any) -> Any:
     """`array[at]`, without Numba's test for a negative position."""
-    return builder.load(_pointer(context, builder, sig, array, at, _I64(1)))
+    return builder.load(address(context, builder, sig, array, at, _I64(1)))
 
 
-@_operation(lambda array, at: LanesType(array.dtype))
-def load(context: Any, builder: Any, sig: Any, array: Any, at: Any) -> Any:
-    """`array[at : at + 16]`."""
-    pointer = _pointer(context, builder, sig, array, at, _I64(WIDTH))
-    vector = context.get_value_type(sig.return_type)
-    return builder.load(builder.bitcast(pointer, vector.as_pointer()), align=1)
+def loader(width: int) -> Any:
+    """Make a `load` of this many items."""
+
+    @operation(lambda array, at: LanesType(array.dtype, width))
+    def load(context: Any, builder: Any, sig: Any, array: Any, at: Any) -> Any:
+        """`array[at : at + width]`."""
+        pointer = address(context, builder, sig, array, at, _I64(width))
+        vector = context.get_value_type(sig.return_type)
+        return builder.load(builder.bitcast(pointer, vector.as_pointer()), align=1)
+
+    return load
 
 
-@_operation(lambda array, at, lanes: types.none)
+load, load_pair = loader(WIDTH), loader(2)
+
+
+@operation(lambda a, b: LanesType(a.dtype, 2 * a.width) if a == b else None)
+def interleave(context: Any, builder: Any, sig: Any, a: Any, b: Any) -> Any:
+    """`a[0], b[0], a[1], b[1]` and so on."""
+    width = a.type.count
+    picks = (at + side for at in range(width) for side in (0, width))
+    return builder.shuffle_vector(a, b, _constant(_I32, picks))
+
+
+@operation(lambda array, at, lanes: types.none)
 def store(context: Any, builder: Any, sig: Any, array: Any, at: Any, lanes: Any) -> Any:
-    """`array[at : at + 16] = lanes`."""
+    """Write the lanes from `array[at]` on. A scalar is written 16 times."""
     lanes = _as_lanes(context, builder, lanes, sig.args[2], LanesType(sig.args[0].dtype))
-    pointer = _pointer(context, builder, sig, array, at, _I64(WIDTH))
+    pointer = address(context, builder, sig, array, at, _I64(lanes.type.count))
     builder.store(lanes, builder.bitcast(pointer, lanes.type.as_pointer()), align=1)
     return context.get_dummy_value()
 
@@ -275,50 +252,50 @@ def _count(builder: Any, mask: Any) -> Any:
     return builder.ctpop(builder.zext(builder.bitcast(mask, ir.IntType(mask.type.count)), _I64))
 
 
-@_operation(lambda array, at, lanes, mask: types.none)
+@operation(lambda array, at, lanes, mask: types.none)
 def compress(
     context: Any, builder: Any, sig: Any, array: Any, at: Any, lanes: Any, mask: Any
 ) -> Any:
     """Write the lanes that the mask picks side by side from `array[at]`, and nothing more."""
-    pointer = _pointer(context, builder, sig, array, at, _count(builder, mask))
+    pointer = address(context, builder, sig, array, at, _count(builder, mask))
     # One register at a time: LLVM 22 splits a longer vector with a misaligned store, and crashes.
-    bits = sig.args[0].dtype.bitwidth
-    width = min(WIDTH, 512 // bits)
+    item_bits = sig.args[0].dtype.bitwidth
+    width = min(WIDTH, 512 // item_bits)
     # As integers: without AVX-512, it also crashes on compiling this for floats.
-    lanes = builder.bitcast(lanes, ir.VectorType(ir.IntType(bits), WIDTH))
+    lanes = builder.bitcast(lanes, ir.VectorType(ir.IntType(item_bits), WIDTH))
     for start in range(0, WIDTH, width):
         part, picked = _slice(builder, lanes, start, width), _slice(builder, mask, start, width)
         vector, suffix = part.type, _suffix(part.type)
         # Compressing straight to memory is microcoded on AMD Zen 4, so it takes two steps.
         name = f"llvm.experimental.vector.compress.{suffix}"
-        packed = _call(builder, name, vector, part, picked, ir.Constant(vector, None))
+        packed = call(builder, name, vector, part, picked, ir.Constant(vector, None))
         n_picked = _count(builder, picked)
         low_bits = builder.sub(builder.shl(_I64(1), n_picked), _I64(1))
         filled = builder.bitcast(builder.trunc(low_bits, ir.IntType(width)), picked.type)
         target = builder.bitcast(pointer, vector.as_pointer())
         name = f"llvm.masked.store.{suffix}.p0"
-        _call(builder, name, ir.VoidType(), packed, target, _I32(1), filled)
+        call(builder, name, ir.VoidType(), packed, target, _I32(1), filled)
         pointer = builder.gep(pointer, [n_picked])
     return context.get_dummy_value()
 
 
-@_operation(lambda octets, at: types.int32)
+@operation(lambda octets, at: types.int32)
 def read_word(context: Any, builder: Any, sig: Any, octets: Any, at: Any) -> Any:
     """The four bytes from `octets[at]`, as one little-endian integer."""
-    pointer = _pointer(context, builder, sig, octets, at, _I64(4))
+    pointer = address(context, builder, sig, octets, at, _I64(4))
     return builder.load(builder.bitcast(pointer, _I32.as_pointer()), align=1)
 
 
-@_operation(lambda octets, at, word: types.none)
+@operation(lambda octets, at, word: types.none)
 def write_word(context: Any, builder: Any, sig: Any, octets: Any, at: Any, word: Any) -> Any:
     """The reverse of `read_word`."""
-    pointer = _pointer(context, builder, sig, octets, at, _I64(4))
+    pointer = address(context, builder, sig, octets, at, _I64(4))
     word = context.cast(builder, word, sig.args[2], types.int32)
     builder.store(word, builder.bitcast(pointer, _I32.as_pointer()), align=1)
     return context.get_dummy_value()
 
 
-@_operation(lambda array, at, offsets, mask, fill: fill)
+@operation(lambda array, at, offsets, mask, fill: fill)
 def gather(
     context: Any, builder: Any, sig: Any, array: Any, at: Any, offsets: Any, mask: Any, fill: Any
 ) -> Any:
@@ -331,11 +308,11 @@ def gather(
         ends = builder.add(wide, _constant(_I64, [max(1, items_read)] * WIDTH))
         ends = builder.select(mask, ends, _constant(_I64, [0] * WIDTH))
         reach = _fold(builder, _extreme(">"), types.uint64, ends)
-    base = _pointer(context, builder, sig, array, at, reach)
+    base = address(context, builder, sig, array, at, reach)
     pointers = ir.VectorType(fill.type.element.as_pointer(), WIDTH)
     addresses = _VectorAddress(builder, base, wide, pointers)
     name = f"llvm.masked.gather.{_suffix(fill.type)}.v{WIDTH}p0"
-    return _call(builder, name, fill.type, addresses, _I32(1), mask, fill)
+    return call(builder, name, fill.type, addresses, _I32(1), mask, fill)
 
 
 class _VectorAddress(ir.Instruction):
@@ -363,28 +340,34 @@ def _fold(builder: Any, combine: Callable[..., Any], dtype: Any, lanes: Any) -> 
     return builder.extract_element(lanes, _I32(0))
 
 
-@_operation(lambda lanes: lanes.dtype)
+@operation(lambda lanes: lanes.dtype)
 def total(context: Any, builder: Any, sig: Any, lanes: Any) -> Any:
     return _fold(builder, _add, sig.return_type, lanes)
 
 
-@_operation(lambda lanes: lanes.dtype)
+@operation(lambda lanes: lanes.dtype)
 def smallest(context: Any, builder: Any, sig: Any, lanes: Any) -> Any:
     return _fold(builder, _extreme("<"), sig.return_type, lanes)
 
 
-@_operation(lambda lanes: lanes.dtype)
+@operation(lambda lanes: lanes.dtype)
 def largest(context: Any, builder: Any, sig: Any, lanes: Any) -> Any:
     return _fold(builder, _extreme(">"), sig.return_type, lanes)
 
 
-@_operation(lambda mask: types.int64)
+@operation(lambda mask: types.int64)
 def count(context: Any, builder: Any, sig: Any, mask: Any) -> Any:
     """How many lanes of the mask are set."""
     return _count(builder, mask)
 
 
-@_operation(lambda mask: types.int64)
+@operation(lambda mask: types.uint64)
+def bits(context: Any, builder: Any, sig: Any, mask: Any) -> Any:
+    """A word whose bit `k` is lane `k` of the mask."""
+    return builder.zext(builder.bitcast(mask, ir.IntType(mask.type.count)), _I64)
+
+
+@operation(lambda mask: types.int64)
 def first_set(context: Any, builder: Any, sig: Any, mask: Any) -> Any:
     """The number of the first lane that is set, or 16."""
     return builder.zext(builder.cttz(builder.bitcast(mask, _I16), _I1(0)), _I64)

@@ -63,15 +63,17 @@ class Trees(NamedTuple):
         return len(self.summaries.lines) > 0
 
     def one(self, index: int) -> "Trees":
-        """One tree, as views of these arrays."""
-        start, stop = self.starts[index : index + 2]
+        return self.part(index, index + 1)
+
+    def part(self, first: int, end: int) -> "Trees":
+        """Trees `first` to `end - 1`, as views of these arrays."""
+        start, stop = self.starts[first], self.starts[end]
         own = slice(start, stop)
         if not self.summarises_splits:
-            own = slice((start + index) // 2, (stop + index + 1) // 2)
+            own = slice((start + first) // 2, (stop + end) // 2)
         summaries = Summaries._make(part[own] for part in self.summaries)
-        return self._replace(
-            starts=np.array([0, stop - start]), nodes=self.nodes[start:stop], summaries=summaries
-        )
+        starts = self.starts[first : end + 1] - start
+        return self._replace(starts=starts, nodes=self.nodes[start:stop], summaries=summaries)
 
 
 def join_trees(parts: Sequence[Trees]) -> Trees:

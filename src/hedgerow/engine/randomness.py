@@ -10,8 +10,12 @@ GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
 @inline
 def next_word(state: Words) -> np.uint64:
-    word = state[0] + GOLDEN_RATIO
-    state[0] = word
+    state[0] += GOLDEN_RATIO
+    return scrambled(state[0])
+
+
+@inline
+def scrambled(word: np.uint64) -> np.uint64:
     word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return np.uint64(word ^ (word >> np.uint64(31)))

@@ -46,7 +46,7 @@ COLUMN = np.dtype(
 )
 
 _BLOCK_CELLS = 1 << 17
-_SPARSE_DENSITY = 1 / 12  # above this, dense ranks are smaller than the matrix, and quicker
+SPARSE_DENSITY = 1 / 12  # above this, dense ranks are smaller than the matrix, and quicker
 
 
 class Ranks(NamedTuple):
@@ -75,7 +75,7 @@ def rank_table(table: Any, n_threads: int) -> Ranks:
         dense, sparse = np.arange(n_columns), np.arange(0)
     else:
         table = table.tocsc()
-        is_sparse = np.diff(table.indptr) < _SPARSE_DENSITY * n_rows
+        is_sparse = np.diff(table.indptr) < SPARSE_DENSITY * n_rows
         dense, sparse = np.flatnonzero(~is_sparse), np.flatnonzero(is_sparse)
 
     def rank_dense(block: Longs) -> Ranks:

@@ -10,6 +10,7 @@ import numpy as np
 from hedgerow.engine import lanes
 from hedgerow.engine.arrays import Floats, signed, unsigned
 from hedgerow.engine.compiling import helper, inline
+from hedgerow.engine.elementary import log
 from hedgerow.engine.lanes import WIDTH, Lanes, load, store, where
 from hedgerow.engine.problem import ABSOLUTE, EXACT, LOGARITHMIC, SQUARED, Rules
 from hedgerow.engine.sample import origin_of
@@ -17,8 +18,6 @@ from hedgerow.engine.workspace import ALL_CUTS_IN_TREE, OWNER_SHIFT, Cuts, Node,
 
 _ROUNDING = 1e-13  # of a run's total: a remainder this small is an empty side
 _TIE = 1e-12
-_SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
-_LOG_2 = math.log(2.0)
 
 
 @inline
@@ -111,21 +110,8 @@ def _logarithmic_scores(
         total, sums = sample.runs[run]["total"], load(left, (run, place))
         floor = total * _ROUNDING
         for mass, per_weight in ((sums, per_left), (total - sums, per_right)):
-            scores += where(mass > floor, mass * _log(mass * per_weight), empty)
+            scores += where(mass > floor, mass * log(mass * per_weight), empty)
     return scores
-
-
-@inline
-def _log(x: Lanes) -> Lanes:
-    """The natural logarithm of positive lanes, to about one part in 1e15."""
-    bits = lanes.reinterpret(x, np.int64)
-    exponent = ((bits - _SQRT_HALF_BITS + (1023 << 52)) >> 52) - 1023
-    mantissa = lanes.reinterpret(bits - (exponent << 52), np.float64)  # within √½ to √2
-    ratio = (mantissa - 1.0) / (mantissa + 1.0)
-    square, series = ratio * ratio, lanes.repeat(0.0)
-    for odd in (19.0, 17.0, 15.0, 13.0, 11.0, 9.0, 7.0, 5.0, 3.0, 1.0):
-        series = series * square + 2.0 / odd
-    return ratio * series + lanes.convert(lanes.convert(exponent, np.int32), np.float64) * _LOG_2
 
 
 @helper

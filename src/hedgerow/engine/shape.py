@@ -1,4 +1,4 @@
-"""Passes over one finished tree. Children come after their parent, so no pass needs a stack."""
+"""Passes over finished trees. Children come after their parent, so no pass needs a stack."""
 
 import math
 
@@ -52,9 +52,9 @@ def trace_descent(
 ) -> None:
     """Overwrite each node's parent, depth, count of nodes in its branch, and place in preorder."""
     for node in range(len(jumps) - 1, -1, -1):
+        parents[node], depths[node], preorder[node] = -1, 0, 0  # as it stays for a root
         left = node + jumps[node]
         sizes[node] = 1 + sizes[left] + sizes[left + 1] if jumps[node] else 1
-    parents[0], depths[0], preorder[0] = -1, 0, 0
     for node in range(len(jumps)):
         if jumps[node]:
             left = node + jumps[node]

@@ -1,9 +1,10 @@
 """Plain threads for kernels that release the GIL. They survive a fork and concurrent callers."""
 
+import contextlib
 import functools
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -73,6 +74,20 @@ def run_all(job: Callable[[Item], Result], items: Sequence[Item], n_threads: int
         if not helper.cancel():
             helper.result()
     return [results[index] for index in range(len(items))]
+
+
+@contextlib.contextmanager
+def beside(jobs: Sequence[Callable[[], object]], stop: Callable[[], None]) -> Iterator[None]:
+    """Run the jobs on the pool for as long as the block lasts. `stop` makes them return."""
+    running: list[Future[object]] = []
+    try:
+        running.extend(_pool().submit(job) for job in jobs)
+        yield
+    finally:
+        stop()
+        for job in running:
+            if not job.cancel():
+                job.result()
 
 
 def _take(waiting: deque[Item]) -> Item | None:

@@ -50,7 +50,10 @@ def as_cells(values: Floats) -> Words:
 
 
 def sum_values(trees: Trees, cells: Words, sums: Floats) -> None:
-    """Add to each line of `sums` the values of the leaves that its row reaches, in tree order."""
+    """Add to each line of `sums` the values of the leaves that its row reaches, in tree order.
+
+    If leaves hold one number and `sums` is wider, the trees take its columns in turn.
+    """
     _walk(trees, cells, sums, _NO_LEAVES)
 
 
@@ -122,7 +125,7 @@ def _walk_trees(
             ends = walk.ends[(tree - first) << walk.row_bits :]
             for row in range(len(leaves)):
                 leaves[row, tree] = signed(ends[row]) - starts[tree]
-            _add_leaf_values(walk.nodes, ends, values, n_pure, sums)
+            _add_leaf_values(walk.nodes, ends, values, n_pure, tree, sums)
         first = stop
     return touched  # so that the reads are not optimised away
 
@@ -162,23 +165,29 @@ def _step(walk: _Walk, has_subsets: bool, at: np.uint64, row_start: np.uint64) -
     node = walk.nodes[at]
     test, word = np.uint64(node["test"]), node["word"]
     cell = walk.cells[row_start + (test >> walk.test_shift)]
-    goes_right = np.uint64(cell > word)
+    return at + np.uint64(node["jump"]) + goes_right(test, word, cell, has_subsets)
+
+
+@inline
+def goes_right(test: np.uint64, word: np.uint64, cell: np.uint64, has_subsets: bool) -> np.uint64:
+    side = np.uint64(cell > word)
     if has_subsets:
         is_subset = test & np.uint64(SUBSET)
         in_subset = word >> (cell & np.uint64(MISSING_LEVEL))
-        goes_right ^= (goes_right ^ in_subset) & is_subset
-    return at + np.uint64(node["jump"]) + goes_right
+        side ^= (side ^ in_subset) & is_subset
+    return side
 
 
 @inline
 def _add_leaf_values(
-    nodes: Records, ends: Words, values: Floats, n_pure: int, sums: Floats
+    nodes: Records, ends: Words, values: Floats, n_pure: int, tree: int, sums: Floats
 ) -> None:
     width = values.shape[1]
+    first = np.uint64(tree % sums.shape[1] if width < sums.shape[1] else 0)
     for row in range(len(sums)):
         line = nodes[ends[row]]["word"] & LINE_BITS
         if width <= 2:  # spelled out: a loop this short costs as much as the walk
-            sums[row, 0] += values[line, 0]
+            sums[row, first] += values[line, 0]
             if width == 2:
                 sums[row, 1] += values[line, 1]
         elif line < np.uint64(n_pure):

@@ -55,7 +55,7 @@ class Ensemble:
 
     def predict(self, matrix: Matrix, n_jobs: int | None = None) -> Floats:
         sums = np.zeros((matrix.shape[0], self.width))
-        self._walk(sum_values, matrix, sums, n_jobs)
+        self._add_values(matrix, sums, n_jobs)
         sums /= self.trees.n_trees
         return sums
 
@@ -65,6 +65,12 @@ class Ensemble:
         self._walk(find_leaves, matrix, leaves, n_jobs)
         return leaves
 
+    def _add_values(self, matrix: Matrix, sums: Floats, n_jobs: int | None) -> None:
+        self._walk(sum_values, matrix, sums, n_jobs)
+
+    def _thread_count(self, n_rows: int, n_jobs: int | None) -> int:
+        return thread_count(n_jobs) if n_rows * self.trees.n_trees >= _WALKS_FOR_THREADS else 1
+
     def _walk(
         self, walk: Callable[..., None], matrix: Matrix, out: Any, n_jobs: int | None
     ) -> None:
@@ -73,7 +79,7 @@ class Ensemble:
         n_trees = self.trees.n_trees
         is_dense = isinstance(matrix, np.ndarray)
         matrix = matrix if is_dense else _canonical_rows(matrix)
-        n_threads = thread_count(n_jobs) if n_rows * n_trees >= _WALKS_FOR_THREADS else 1
+        n_threads = self._thread_count(n_rows, n_jobs)
         tree_bytes = self.trees.nodes.nbytes // n_trees
         block_bytes = min(max(16 * tree_bytes, _LEAST_BLOCK_BYTES), _MOST_BLOCK_BYTES)
         most_rows = max(1, block_bytes // (8 * n_columns)) if is_dense else _SPARSE_ROWS

@@ -23,8 +23,9 @@ from hedgerow.models.ensemble import CRITERIA, Ensemble
 class NodeTable:
     """Arrays with an item for each node, in stored order: children come after their parent."""
 
-    def __init__(self, ensemble: Ensemble, index: int = 0) -> None:
-        self.tree = tree = ensemble.trees.one(index)
+    def __init__(self, ensemble: Ensemble, index: int | None = 0) -> None:
+        """An index of None takes all the trees, one after another."""
+        self.tree = tree = ensemble.trees if index is None else ensemble.trees.one(index)
         self.jumps: Longs = tree.nodes["jump"].astype(np.int64)
         self.is_leaf = self.jumps == 0
         self.lefts: Longs = np.arange(len(self.jumps)) + self.jumps  # a leaf names itself
@@ -36,7 +37,7 @@ class NodeTable:
         size, summaries = len(self.jumps), tree.summaries
         self.n_rows: Longs = np.empty(size, np.int64)
         self.weights, self.impurities = np.empty(size), np.empty(size)
-        self.values = np.empty((size, ensemble.width))
+        self.values = np.empty((size, tree.values.shape[1]))
         known = slice(None) if tree.summarises_splits else self.is_leaf
         lines = summaries.lines if tree.summarises_splits else tree.nodes["word"][known] & LINE_BITS
         self.n_rows[known], self.weights[known], self.impurities[known], _ = summaries

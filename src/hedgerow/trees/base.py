@@ -31,34 +31,6 @@ def at_least(least: int) -> Interval:
     return Interval(Integral, least, None, closed="left")
 
 
-class TrainingData(NamedTuple):
-    schema: Schema
-    matrix: Matrix
-    labels: Labels
-    weights: Floats | None
-
-    def weighty_rows(self) -> Ints:
-        n_rows = self.matrix.shape[0]
-        if self.weights is None:
-            return np.arange(n_rows, dtype=np.int32)
-        if not (self.weights.min() >= 0 and 0 < self.weights.max() < np.inf):
-            raise HedgerowError("Weights must be finite, not negative, and not all zero.")
-        return np.flatnonzero(self.weights).astype(np.int32)
-
-    def fold(
-        self, search: int, resamples: bool, n_threads: int, earlier: dict[int, Floats] | None = None
-    ) -> Fold:
-        """Rows of no weight are left out before anything is learned, ranks included."""
-        kept, matrix, labels = self.weighty_rows(), self.matrix, self.labels
-        if len(kept) < matrix.shape[0]:
-            matrix, labels = matrix[kept], labels.of_rows(kept)
-        weights = np.ones(len(kept)) if self.weights is None else self.weights[kept]
-        table = TrainingTable(self.schema, matrix, n_threads)
-        return table.fold(
-            np.arange(len(kept), dtype=np.int32), labels, weights, search, resamples, earlier
-        )
-
-
 @dataclass(kw_only=True, repr=False, eq=False)
 class TreeEstimator(MultiOutputMixin, BaseEstimator, TreeSettings):
     """Parameters are dataclass fields, which gives scikit-learn the signature that it reads."""

@@ -9,12 +9,15 @@ they would a number. A training row of a rare level is scored from other rows on
 of noise looks like noise.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow.engine.arrays import Floats
 from hedgerow.engine.nodes import FIRST_LEVEL, MAX_LEVELS
-from hedgerow.engine.problem import EXACT
+from hedgerow.models.level_scores import LevelScores, level_codes
+from hedgerow.tables.schema import Matrix, Schema
 from hedgerow.trees.targets import Labels
 
 Codes = NDArray[np.intp]
@@ -24,7 +27,6 @@ _FOLD_SEED = 0x68656467  # not a usual seed, or folds could line up with generat
 COMMON_LEVEL_ROWS = 256  # in a level this large, a row's own target hardly moves the mean
 _LEAST_SHRINKAGE, _MOST_SHRINKAGE = 1e-3, 1e3
 _LEVELS_FOR_DIRECTION = 4096
-# Random cuts follow the target's order only where there are rows to back it.
 _ALWAYS_BACKED_LEVELS, _ROWS_FOR_EACH_PLACE = 8, 64
 _DISTINCT_LEVEL_ROWS = 32
 
@@ -32,9 +34,11 @@ _DISTINCT_LEVEL_ROWS = 32
 class LevelOrdering:
     """Orders one column after another, for one set of training rows."""
 
-    def __init__(self, labels: Labels, weights: Floats, search: int, resamples: bool) -> None:
-        backed = max(_ALWAYS_BACKED_LEVELS, len(weights) // _ROWS_FOR_EACH_PLACE)
-        self._most_by_target = 0 if resamples else MAX_LEVELS if search == EXACT else backed
+    def __init__(
+        self, labels: Labels, weights: Floats, most_by_target: int, most_placed: int = MAX_LEVELS
+    ) -> None:
+        """The two limits are counts of levels."""
+        self._most_by_target, self._most_placed = most_by_target, most_placed
         self._weights = weights / weights.mean()
         self._classes = labels.values[0] if len(labels.outcome.classes) == 1 else None
         self._width = labels.outcome.width
@@ -49,10 +53,10 @@ class LevelOrdering:
         """
         counts: Floats = np.asarray(np.bincount(codes, self._weights, n_levels + 1), float)
         ascending = present = np.flatnonzero(counts)
-        if len(present) > MAX_LEVELS or len(present) <= self._most_by_target:
+        if len(present) > self._most_placed or len(present) <= self._most_by_target:
             response = self._response(codes, counts)
             sums = np.asarray(np.bincount(codes, self._weights * response, n_levels + 1), float)
-            if len(present) > MAX_LEVELS:
+            if len(present) > self._most_placed:
                 return *self._score(codes, response, counts, sums), False
             ascending = present[np.argsort(sums[present] / counts[present], kind="stable")]
         places = np.empty(n_levels + 1)
@@ -111,6 +115,34 @@ class LevelOrdering:
         shares = table.sum(axis=0) / table.sum()
         direction = _main_direction(table[:n_kept] - counts[kept, None] * shares, counts[kept])
         return np.asarray((direction - np.sum(direction * shares)).take(self._classes))
+
+
+def backed_levels(n_rows: int) -> int:
+    """How many levels these rows can put in order without the order fitting their noise."""
+    return min(MAX_LEVELS, max(_ALWAYS_BACKED_LEVELS, n_rows // _ROWS_FOR_EACH_PLACE))
+
+
+def order_columns(
+    ordering: LevelOrdering,
+    schema: Schema,
+    matrix: Matrix,
+    rows: Any,
+    earlier: dict[int, Floats] | None,
+) -> tuple[LevelScores, Floats, NDArray[np.bool_]]:
+    """The levels' scores, and for each category column the rows' and whether they are places.
+
+    Only these rows are scored. `earlier` level scores are kept.
+    """
+    row_scores = np.full((len(schema.categories), len(matrix)), np.nan)
+    scores, are_places = {}, np.zeros(len(row_scores), bool)
+    for at, index in enumerate(schema.categories):
+        n_levels = len(schema.columns[index].levels)
+        codes = level_codes(matrix[rows, index], n_levels)
+        scores[index], row_scores[at, rows], are_places[at] = ordering.order(codes, n_levels)
+        if earlier and not np.array_equal(earlier[index], scores[index], equal_nan=True):
+            scores[index], are_places[at] = earlier[index], False
+            row_scores[at, rows] = earlier[index][codes]
+    return LevelScores(scores), row_scores, are_places
 
 
 def _with_absent_as_gaps(scores: Floats, counts: Floats) -> Floats:

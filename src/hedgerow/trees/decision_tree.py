@@ -27,12 +27,12 @@ from hedgerow.trees.base import (
     REGRESSOR_CRITERIA,
     Classifies,
     Constraints,
-    TrainingData,
     TreeEstimator,
 )
 from hedgerow.trees.growing import columns_per_split, grow
 from hedgerow.trees.inputs import checked_labels, checked_table, checked_weights, class_weights
 from hedgerow.trees.pruning import pruning_path
+from hedgerow.trees.training_data import TrainingData
 from hedgerow.trees.tree_view import TreeView
 
 if TYPE_CHECKING:

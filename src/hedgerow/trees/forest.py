@@ -32,13 +32,13 @@ from hedgerow.trees.base import (
     REGRESSOR_CRITERIA,
     Classifies,
     Constraints,
-    TrainingData,
     TreeEstimator,
     at_least,
 )
 from hedgerow.trees.growing import TreeSettings, grow
 from hedgerow.trees.inputs import checked_labels, checked_table, checked_weights, class_weights
 from hedgerow.trees.training_table import Fold
+from hedgerow.trees.training_data import TrainingData
 from hedgerow.trees.tree_view import paths_to
 
 if TYPE_CHECKING:

@@ -6,10 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow.engine.arrays import Floats, Ints
+from hedgerow.engine.nodes import MAX_LEVELS
+from hedgerow.engine.problem import EXACT
 from hedgerow.engine.ranks import Ranks, join, rank_table
-from hedgerow.models.level_scores import LevelScores, level_codes
+from hedgerow.models.level_scores import LevelScores
 from hedgerow.tables.schema import Matrix, Schema
-from hedgerow.trees.categories import LevelOrdering
+from hedgerow.trees.categories import LevelOrdering, backed_levels, order_columns
 from hedgerow.trees.targets import Labels
 
 
@@ -51,21 +53,14 @@ class TrainingTable:
         if not categories:
             return Fold(self._numeric_ranks[0], rows, labels, weights, has_subsets, (), {})
 
-        n_rows = len(self.matrix)
-        own = slice(None) if len(rows) == n_rows else rows
-        scored, scores = np.full((len(categories), n_rows), np.nan), {}
-        ordering = LevelOrdering(labels, weights, search, resamples)
-        for line, index in zip(scored, categories, strict=True):
-            n_levels = len(self.schema.columns[index].levels)
-            codes = level_codes(self.matrix[own, index], n_levels)
-            scores[index], line[own], has_subsets[index] = ordering.order(codes, n_levels)
-            if earlier and not np.array_equal(earlier[index], scores[index], equal_nan=True):
-                scores[index], line[own], has_subsets[index] = (
-                    earlier[index],
-                    earlier[index][codes],
-                    False,
-                )
+        # Random cuts follow the target's order only where there are rows to back it.
+        most_by_target = MAX_LEVELS if search == EXACT else backed_levels(len(rows))
+        ordering = LevelOrdering(labels, weights, 0 if resamples else most_by_target)
+        own = slice(None) if len(rows) == len(self.matrix) else rows
+        scores, scored, has_subsets[categories] = order_columns(
+            ordering, self.schema, self.matrix, own, earlier
+        )
         places = [self._numeric] * len(self._numeric_ranks) + [np.array(categories)]
         ranks = join([*self._numeric_ranks, rank_table(scored.T, self.n_threads)], places)
         row_scores = dict(zip(categories, scored, strict=True))
-        return Fold(ranks, rows, labels, weights, has_subsets, (LevelScores(scores),), row_scores)
+        return Fold(ranks, rows, labels, weights, has_subsets, (scores,), row_scores)

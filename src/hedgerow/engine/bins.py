@@ -1,0 +1,144 @@
+"""Columns as bins: runs of neighbouring ranks, few enough for a byte to number them.
+
+A column's *edges* are the upper ends of its bins, and the last is infinity. A value's bin is the
+number of edges below it.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hedgerow.engine.arrays import Floats, Ints, Longs, Octets, for_kernel, signed, unsigned
+from hedgerow.engine.compiling import inline, kernel
+from hedgerow.engine.lanes import read_word
+from hedgerow.engine.ranks import DENSE, Ranks, rank_table
+from hedgerow.engine.threads import run_all
+
+MAX_BINS = 255  # which leaves one number for a gap
+
+_SAMPLE_ROWS = 200_000
+_SAMPLE_SEED = 0x62696E73
+_BLOCK_CELLS = 1 << 16
+_LEAST_BIN_ROWS = 3
+_SEARCHED_TOGETHER = 256
+
+
+class Edges(NamedTuple):
+    """Column `c` has `values[starts[c] : starts[c + 1]]`."""
+
+    starts: Longs
+    values: Floats
+
+
+def find_edges(table: Any, max_bins: int, n_threads: int) -> Edges:
+    """Each value gets a bin if there are enough, and otherwise bins hold about as many rows."""
+    n_rows, n_columns = table.shape
+    rows: Any = slice(None)
+    if n_rows > _SAMPLE_ROWS:
+        rows = np.sort(np.random.default_rng(_SAMPLE_SEED).choice(n_rows, _SAMPLE_ROWS, False))
+        n_rows = _SAMPLE_ROWS
+
+    def of_columns(columns: slice) -> tuple[Longs, Floats]:
+        ranks = rank_table(table[rows, columns], 1)
+        n_values = ranks.columns["n_values"]
+        n_bins = np.empty(len(n_values), np.int64)
+        edges = np.empty(np.clip(n_values, 1, max_bins).sum())
+        _choose_edges(ranks, n_rows, max_bins, np.empty(n_values.max() + 1, np.int32), n_bins, edges)
+        return n_bins, edges[: n_bins.sum()]
+
+    # A few columns at a time, since ranks take many times the room of bins.
+    width = max(1, _BLOCK_CELLS // n_rows) if isinstance(table, np.ndarray) else n_columns
+    blocks = [slice(at, at + width) for at in range(0, n_columns, width)]
+    n_bins, edges = zip(*run_all(of_columns, blocks, n_threads), strict=True)
+    return Edges(np.cumsum(np.concatenate([[0], *n_bins])), np.concatenate(edges))
+
+
+def bin_dense(table: Any, columns: Longs, edges: Edges, bins: Octets, at: int, n_threads: int) -> None:
+    """Overwrite `bins[line, at + row]` for each of the columns. A gap follows the last bin."""
+    n_rows = table.shape[0]
+    height = max(_SEARCHED_TOGETHER, _BLOCK_CELLS // max(1, len(columns)))
+    lines = np.arange(len(columns) + 1)
+
+    def bin_rows(start: int) -> None:
+        part = table[start : start + height]
+        part = part.T[columns] if isinstance(part, np.ndarray) else part[:, columns].T.toarray()
+        cells, targets = for_kernel(part, np.float64), lines * bins.shape[1] + at + start
+        bin_runs(cells.ravel(), lines * cells.shape[1], columns, edges, targets, bins.ravel())
+
+    run_all(bin_rows, range(0, n_rows, height), n_threads)
+
+
+@kernel
+def bin_runs(
+    cells: Floats, bounds: Longs, columns: Longs, edges: Edges, targets: Longs, bins: Octets
+) -> None:
+    """Run `i`, `cells[bounds[i] : bounds[i + 1]]`, is of `columns[i]` and goes to `targets[i]`."""
+    for run, column in enumerate(columns):
+        own = edges.values[edges.starts[column] : edges.starts[column + 1]]
+        for start in range(bounds[run], bounds[run + 1], _SEARCHED_TOGETHER):
+            part = cells[start : min(start + _SEARCHED_TOGETHER, bounds[run + 1])]
+            find_bins(part, own, len(own), bins[targets[run] + start - bounds[run] :])
+
+
+@inline
+def find_bins(cells: Floats, edges: Floats, gap: int, bins: Octets) -> None:
+    """Binary searches in lockstep, with no branch on the data."""
+    for at in range(len(cells)):
+        bins[at] = 0
+    n_left = len(edges)
+    while n_left > 1:
+        half = n_left >> 1
+        upper = edges[half - 1 :]
+        for at in range(len(cells)):
+            bins[at] += half * (upper[bins[at]] < cells[at])
+        n_left -= half
+    for at in range(len(cells)):
+        bins[at] = gap if np.isnan(cells[at]) else bins[at]
+
+
+@kernel
+def _choose_edges(
+    ranks: Ranks, n_rows: int, max_bins: int, counts: Ints, n_bins: Longs, edges: Floats
+) -> None:
+    n_edges = 0
+    for index, column in enumerate(ranks.columns):
+        n_values, first_edge = signed(column["n_values"]), n_edges
+        values = ranks.values[column["first_value"] :]
+        n_cells = n_rows if column["n_entries"] == DENSE else signed(column["n_entries"])
+        for rank in range(n_values + 1):
+            counts[rank] = 0
+        for at in range(n_cells):
+            word = read_word(ranks.cells, column["first_byte"] + (at << column["shift"]))
+            counts[unsigned(word & column["mask"])] += 1
+        if n_cells < n_rows:
+            counts[column["zero_rank"]] += n_rows - n_cells
+
+        size = 1.0 if n_values <= max_bins else _bin_size(counts[:n_values], max_bins)
+        filled = 0.0
+        for rank in range(n_values - 1):
+            filled += min(counts[rank], size)
+            is_full = filled >= size or counts[rank + 1] >= 2 * size
+            if is_full and n_edges - first_edge < max_bins - 1:
+                edges[n_edges] = _between(values[rank], values[rank + 1])
+                n_edges, filled = n_edges + 1, filled - size
+        edges[n_edges] = np.inf
+        n_edges += 1
+        n_bins[index] = n_edges - first_edge
+
+
+@inline
+def _bin_size(counts: Ints, max_bins: int) -> float:
+    """A common value fills only its own bin, which leaves more bins for the other values."""
+    size = np.inf
+    for _ in range(6):
+        total = 0
+        for count in counts:
+            total += min(count, signed(min(np.ceil(size), 2.0**31)))
+        size = total / max_bins
+    return max(size, _LEAST_BIN_ROWS)
+
+
+@inline
+def _between(low: float, high: float) -> float:
+    middle = low / 2 + high / 2
+    return middle if low <= middle < high else low

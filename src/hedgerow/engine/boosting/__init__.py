@@ -1,0 +1,1 @@
+"""The leaf-wise grower on histograms, and the rounds of boosting around it."""

@@ -1,0 +1,72 @@
+"""The values of a grown tree's leaves."""
+
+import numpy as np
+
+from hedgerow.engine.arrays import Records
+from hedgerow.engine.boosting.cuts import step_of
+from hedgerow.engine.boosting.growing import fence_off
+from hedgerow.engine.boosting.quantiles import gather_residuals
+from hedgerow.engine.boosting.state import HUBER, QUANTILE, Work
+from hedgerow.engine.boosting.steps import CENTRE_LEAVES, SUM_EXACTLY, run
+from hedgerow.engine.compiling import inline
+
+_FINE = 1 << 16  # units a row. Integer sums of fewer give way to sums of floats.
+
+
+@inline
+def value_leaves(work: Work, n_leaves: int, nodes: Records, figures: Records) -> None:
+    """Overwrite the leaves' nodes and figures, and `tree.values`."""
+    rules, rows, tree = work.rules, work.rows, work.tree
+    orders, leaves, counts = tree.orders[0], tree.leaves[:n_leaves], (1 << rows.count_bits) - 1
+    orders["n_leaves"], by_newton = n_leaves, rules.loss not in (QUANTILE, HUBER)
+    sums_floats = len(rows.weights) > 0
+    for leaf in leaves:
+        least = min(abs(leaf["gradient"]), leaf["mass"] >> rows.count_bits)
+        sums_floats |= by_newton and least < _FINE * (leaf["mass"] & counts)
+    if sums_floats:
+        run(SUM_EXACTLY, work)
+    if not by_newton:
+        gather_residuals(rows, orders["output"], leaves)
+        run(CENTRE_LEAVES, work)
+
+    for number, leaf in enumerate(leaves):
+        own, n_rows = figures[leaf["node"]], leaf["mass"] & counts
+        gradient = leaf["gradient"] * orders["gradient_unit"]
+        hessian, weight = (leaf["mass"] >> rows.count_bits) * orders["hessian_unit"], float(n_rows)
+        if sums_floats:
+            gradient = hessian = weight = 0.0
+            for sums in tree.exact[:, number]:
+                gradient, hessian, weight = gradient + sums[0], hessian + sums[1], weight + sums[2]
+        if not by_newton:
+            gradient = -tree.values[number] * hessian
+        step = step_of(gradient, hessian + rules.l2, -rules.max_step, rules.max_step)
+        own["value"], own["hessian"] = rules.learning_rate * step, hessian
+        own["n_rows"], own["weight"] = n_rows, weight or 1.0  # the bag of a tiny table may be empty
+        nodes[leaf["node"]]["jump"] = nodes[leaf["node"]]["test"] = 0
+    if rules.is_monotone:
+        _keep_directions(nodes[: 2 * n_leaves - 1], figures)
+    for number, leaf in enumerate(leaves):
+        tree.values[number] = figures[leaf["node"]]["value"]
+
+
+@inline
+def _keep_directions(nodes: Records, figures: Records) -> None:
+    """Pool the values up the tree, then clip them on the way down. This holds under any loss."""
+    for node in range(len(nodes) - 1, -1, -1):
+        jump = nodes[node]["jump"]
+        if jump:
+            own, left, right = figures[node], figures[node + jump], figures[node + jump + 1]
+            own["hessian"] = left["hessian"] + right["hessian"]
+            right_share = right["hessian"] / own["hessian"]
+            own["value"] = left["value"] + right_share * (right["value"] - left["value"])
+    figures[0]["low"], figures[0]["high"] = -np.inf, np.inf
+    for node in range(len(nodes)):
+        own = figures[node]
+        own["value"] = min(max(own["value"], own["low"]), own["high"])
+        jump = nodes[node]["jump"]
+        if jump:
+            left, right, fence = figures[node + jump], figures[node + jump + 1], 0.0
+            for child in (left, right):
+                child["low"], child["high"] = own["low"], own["high"]
+                fence += min(max(child["value"], own["low"]), own["high"]) / 2
+            fence_off(own["direction"], fence, left, right)

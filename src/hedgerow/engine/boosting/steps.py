@@ -1,0 +1,100 @@
+"""The steps of a tree that threads share. Each is cut into tasks by rows, columns or leaves."""
+
+from hedgerow.engine.arrays import Floats
+from hedgerow.engine.boosting import team
+from hedgerow.engine.boosting.cuts import best_split
+from hedgerow.engine.boosting.gradients import add_tree, find_gradients, normalise
+from hedgerow.engine.boosting.histograms import subtract, sum_up, tally_rows
+from hedgerow.engine.boosting.moving import move_rows
+from hedgerow.engine.boosting.quantiles import huber_centre, is_in_bag, quantile, weight_of
+from hedgerow.engine.boosting.state import HUBER, Rows, Tree, Work
+from hedgerow.engine.compiling import helper, inline
+
+NORMALISE, GRADIENTS, SUM_EXACTLY, ADD_TREE, MOVE, TALLY, SEARCH, CENTRE_LEAVES = range(8)
+
+
+@inline
+def run(step: int, work: Work) -> None:
+    """As the leader: have the step done, and return when it is."""
+    by_columns = step in (TALLY, SEARCH)
+    n_tasks = len(work.table.groups) - 1 if by_columns else len(work.listing.runs)
+    ticket = team.post(work.board, step, n_tasks)
+    _do_tasks(ticket, 0, n_tasks, work)
+    team.await_tasks(work.board, n_tasks, ticket)
+
+
+@inline
+def assist(member: int, work: Work) -> None:
+    """As a helper: take part in steps until dismissed."""
+    ticket = team.next_ticket(work.board, 0)
+    while ticket != team.DISMISSED:
+        if member < team.step_and_tasks(ticket)[1]:
+            _do_tasks(ticket, member, member + 1, work)
+        ticket = team.next_ticket(work.board, ticket)
+
+
+@helper
+def _do_tasks(ticket: int, first_task: int, stop_task: int, work: Work) -> None:
+    rules, table, rows, listing, histograms, tree, board = work
+    (step, n_tasks), orders = team.step_and_tasks(ticket), tree.orders[0]
+    for task in range(first_task, stop_task):
+        if not team.claim(board, task, ticket):
+            continue
+        if step == MOVE:
+            move_rows(table.by_column[orders["line"]], tree.toggles, orders, rows, listing, task)
+        elif step in (TALLY, SEARCH):
+            # A large leaf is tallied by rows, in a step of its own, and a small one by columns.
+            leaf = tree.leaves[orders["moved_to"]]
+            n_listed = leaf["mass"] & ((1 << rows.count_bits) - 1)
+            part, groups = (0, n_listed), (task, task + 1)
+            if step == TALLY:
+                part, groups = team.share(task, n_tasks, n_listed), (0, n_tasks)
+            if step == TALLY or not orders["n_tallies"]:
+                tally_rows(table, rows.sums, listing, part, groups, histograms, task)
+            if step == SEARCH:
+                kept = histograms.kept[min(orders["moved_to"], len(histograms.kept) - 1)]
+                sum_up(table, task, orders["n_tallies"], leaf, histograms.tallies, kept)
+                if orders["subtracts"]:
+                    subtract(table, task, kept, histograms.kept[orders["leaf"]])
+                for child in range(1 + orders["subtracts"]):
+                    best_split(rules, table, tree, histograms, rows.count_bits, task, child)
+        elif step == CENTRE_LEAVES:
+            _centre_leaves(rules.loss, rows, tree, task, n_tasks)
+        else:
+            first_block, stop_block = team.share(task, n_tasks, len(rows.blocks))
+            for block in range(first_block, stop_block):
+                if step == NORMALISE:
+                    normalise(rows, block)
+                elif step == ADD_TREE:
+                    add_tree(rows, orders["output"], tree.values, block)
+                else:
+                    find_gradients(rules, rows, orders, block, step == SUM_EXACTLY)
+                if step == SUM_EXACTLY:
+                    _sum_by_leaf(rows, block, tree.exact[block, : orders["n_leaves"]])
+        team.finish(board, task, ticket)
+
+
+@inline
+def _sum_by_leaf(rows: Rows, block: int, sums: Floats) -> None:
+    for leaf in range(len(sums)):
+        sums[leaf, 0] = sums[leaf, 1] = sums[leaf, 2] = 0.0
+    for row in range(rows.bounds[block], rows.bounds[block + 1]):
+        leaf = rows.leaf_of[row]
+        sums[leaf, 0] += rows.pairs[2 * row]
+        sums[leaf, 1] += rows.pairs[2 * row + 1]
+        sums[leaf, 2] += weight_of(rows, row) * is_in_bag(rows, row)
+
+
+@inline
+def _centre_leaves(loss: int, rows: Rows, tree: Tree, task: int, n_tasks: int) -> None:
+    orders = tree.orders[0]
+    for number in range(task, orders["n_leaves"], n_tasks):
+        leaf = tree.leaves[number]
+        stop = leaf["first"] + (leaf["mass"] & ((1 << rows.count_bits) - 1))
+        pairs = rows.pairs[2 * leaf["first"] : 2 * stop]
+        if not len(pairs):
+            tree.values[number] = 0.0
+        elif loss == HUBER:
+            tree.values[number] = huber_centre(pairs, orders["shape"])
+        else:
+            tree.values[number] = quantile(pairs, orders["shape"])

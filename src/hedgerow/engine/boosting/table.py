@@ -1,0 +1,211 @@
+"""The rows of one fit as bins: by column for moving rows, and by row for histograms.
+
+Gradients are first added up in a *tally*, which has a stretch for each bundle. Bundled and sparse
+columns have further stretches, in which their commonest bin is not added up but *derived* from
+the node's total. The columns are dealt into *groups* of equal work, one for each thread.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse
+from numpy.typing import NDArray
+
+from hedgerow.engine.arrays import Floats, Ints, Longs, Octets, Records, for_kernel
+from hedgerow.engine.bins import Edges, bin_dense, bin_runs, find_edges
+from hedgerow.engine.boosting.bundles import Bundle, bundle_columns
+from hedgerow.engine.lanes import WIDTH
+from hedgerow.engine.ranks import SPARSE_DENSITY
+from hedgerow.engine.threads import run_all
+
+WORD = 64  # rows are moved this many at a time
+STRIP = 32  # and bundles are fetched this many at a time
+STRIDE = 264  # between bundles in a tally: 256 would map them all to the same cache sets
+NOT_DERIVED = SPARSE = -1
+
+COLUMN = np.dtype(
+    [
+        ("index", np.int64),  # in the user's table
+        ("line", np.int64),  # in `by_column`, or SPARSE
+        ("first_entry", np.int64),
+        ("first_edge", np.int64),
+        ("tally", np.int64),  # where its stretch starts
+        ("first", np.int64),  # in a histogram
+        ("n_entries", np.int32),
+        ("n_bins", np.int32),  # which is also the bin of a gap
+        ("derived", np.int32),
+        ("direction", np.int8),
+        ("is_category", np.bool_),
+    ],
+    align=True,
+)
+# Where each of a group's ranges starts. It ends where the next group's starts.
+GROUP = np.dtype([(name, np.int64) for name in ("column", "bundle", "link", "derived", "first")])
+
+_ROWS_AS_COSTLY_AS_A_BIN = 32  # over a whole tree, since most of its nodes are small
+_BINS_AS_COSTLY_AS_A_COLUMN = 32
+_TRANSPOSED_ROWS = 1 << 14
+
+
+class Entries(NamedTuple):
+    """The stored cells of sparse columns: by column, and by row as places in a tally."""
+
+    rows: Ints
+    bins: Octets
+    row_starts: Longs
+    places: Ints
+
+
+class Table(NamedTuple):
+    columns: Records  # only those that can be split, group by group
+    groups: Records
+    edges: Floats
+    by_column: Octets  # the last line is room to lay out one sparse column
+    by_row: Octets  # flat: a code for each row and bundle
+    n_codes: Longs
+    links: Ints  # pairs of places in a tally: a bundle's code, and a column's bin that it implies
+    entries: Entries
+
+
+def bin_table(
+    parts: Sequence[Any],
+    max_bins: int,
+    min_rows: int,
+    directions: NDArray[np.int8],
+    is_category: NDArray[np.bool_],
+    n_groups: int,
+) -> Table:
+    """The rows of the first part are fitted, and choose the bins. Those of a second follow them."""
+    fitted, n_rows = parts[0], sum(part.shape[0] for part in parts)
+    edges = find_edges(fitted, max_bins, n_groups)
+    columns = np.zeros(fitted.shape[1], COLUMN)
+    columns["index"], columns["line"] = np.arange(len(columns)), SPARSE
+    columns["first_edge"], columns["n_bins"] = edges.starts[:-1], np.diff(edges.starts)
+    columns["direction"], columns["is_category"] = directions, is_category
+    columns["derived"] = NOT_DERIVED
+
+    dense, sparse = np.arange(len(columns)), np.arange(0)
+    if not isinstance(fitted, np.ndarray):
+        n_stored = np.bincount(fitted.indices, minlength=len(columns))
+        is_sparse = n_stored < SPARSE_DENSITY * fitted.shape[0]
+        dense, sparse = dense[~is_sparse], dense[is_sparse & (n_stored >= min_rows)]
+    by_column = np.zeros((len(dense) + 1, -(-n_rows // WORD) * WORD), np.uint8)
+    for part, at in zip(parts, (0, fitted.shape[0]), strict=False):
+        bin_dense(part, dense, edges, by_column, at, n_groups)
+    columns["line"][dense] = np.arange(len(dense))
+
+    bins, n_bins = by_column[:-1, : fitted.shape[0]], columns["n_bins"][dense]
+    varies = n_bins > 1
+    varies[~varies] = bins[~varies].any(axis=1)  # one value, and gaps
+    bundles = bundle_columns(bins, n_bins, np.flatnonzero(varies))
+    stored = _bin_sparse(parts, sparse, edges, columns)
+    dealt = _deal(bundles, n_bins, fitted.shape[0], n_groups)
+    order, groups, links = _lay_out(dealt, np.array_split(sparse, n_groups), dense, bins, columns)
+    bundles = [bundle for group in dealt for bundle in group]
+    return Table(
+        columns[order],
+        groups,
+        edges.values,
+        by_column,
+        _by_row(bundles, fitted.shape[0], n_groups),
+        np.array([bundle.n_codes for bundle in bundles], np.int64),
+        links,
+        _entries(stored, columns["tally"][sparse]),
+    )
+
+
+def _bin_sparse(parts: Sequence[Any], sparse: Longs, edges: Edges, columns: Records) -> Any:
+    """A matrix of the sparse columns' bins. Notes in `columns` where each one's entries are."""
+    if not len(sparse):
+        return None
+    stored = scipy.sparse.vstack([scipy.sparse.csr_array(part[:, sparse]) for part in parts]).tocsc()
+    bounds, each = for_kernel(stored.indptr, np.int64), np.arange(len(sparse) + 1)
+    bins, zero_bins = np.empty(stored.nnz, np.uint8), np.empty(len(sparse), np.uint8)
+    bin_runs(for_kernel(stored.data, np.float64), bounds, sparse, edges, bounds, bins)
+    bin_runs(np.zeros(len(sparse)), each, sparse, edges, each, zero_bins)
+    columns["first_entry"][sparse], columns["n_entries"][sparse] = bounds[:-1], np.diff(bounds)
+    columns["derived"][sparse], stored.data = zero_bins, bins
+    return stored
+
+
+def _entries(stored: Any, tallies: Longs) -> Entries:
+    if stored is None:
+        return Entries(*(np.empty(0, dtype) for dtype in (np.int32, np.uint8, np.int64, np.int32)))
+    by_row = stored.tocsr()
+    return Entries(
+        for_kernel(stored.indices, np.int32),
+        stored.data,
+        for_kernel(by_row.indptr, np.int64),
+        for_kernel(tallies[by_row.indices] + by_row.data, np.int32),
+    )
+
+
+def _deal(bundles: list[Bundle], n_bins: Longs, n_rows: int, n_groups: int) -> list[list[Bundle]]:
+    """The costliest bundle first, each to the group that has least."""
+    column_costs = (n_bins + _BINS_AS_COSTLY_AS_A_COLUMN).tolist()
+    costs = [
+        n_rows // _ROWS_AS_COSTLY_AS_A_BIN + sum(column_costs[line] for line in bundle.lines)
+        for bundle in bundles
+    ]
+    dealt: list[list[Bundle]] = [[] for _ in range(n_groups)]
+    loads = [0] * n_groups
+    for place in np.argsort(costs, kind="stable")[::-1]:
+        group = loads.index(min(loads))
+        dealt[group].append(bundles[place])
+        loads[group] += costs[place]
+    return dealt
+
+
+def _lay_out(
+    dealt: list[list[Bundle]], sparse: list[Longs], dense: Longs, bins: Octets, columns: Records
+) -> tuple[Longs, Records, Ints]:
+    """The columns' order, the groups and the links. Notes each column's places in `columns`."""
+    groups, order, links = np.zeros(len(dealt) + 1, GROUP), [], [np.empty((0, 2), np.int64)]
+    n_columns = n_bundles = n_links = first = 0
+    derived, sizes = STRIDE * sum(map(len, dealt)), columns["n_bins"] + 1
+    for group, (bundles, own_sparse) in enumerate(zip(dealt, sparse, strict=True)):
+        groups[group] = n_columns, n_bundles, n_links, derived, first
+        alone = dense[[bundle.lines[0] for bundle in bundles if len(bundle.lines) == 1]]
+        bundled = dense[[line for own in bundles if len(own.lines) > 1 for line in own.lines]]
+        indirect = np.concatenate([bundled, own_sparse])
+        order.append(np.concatenate([alone, indirect]))
+        columns["tally"][indirect], derived = _in_a_row(sizes[indirect], derived)
+        columns["first"][order[-1]], first = _in_a_row(sizes[order[-1]], first)
+        for start, bundle in enumerate(bundles, n_bundles):
+            if len(bundle.lines) == 1:
+                columns["tally"][dense[bundle.lines[0]]] = STRIDE * start
+            else:
+                implied = bins[np.ix_(bundle.lines, bundle.examples)]
+                links.append(_link(implied, STRIDE * start, dense[bundle.lines], columns))
+                n_links += len(links[-1])
+        n_columns, n_bundles = n_columns + len(order[-1]), n_bundles + len(bundles)
+    groups[-1] = n_columns, n_bundles, n_links, derived, first
+    return np.concatenate(order), groups, np.concatenate(links).astype(np.int32)
+
+
+def _in_a_row(sizes: Longs, start: int) -> tuple[Longs, int]:
+    """Where stretches of these sizes start, and where the next group's may, clear of these."""
+    ends = start + np.cumsum(sizes)
+    return ends - sizes, start + -(-int(sizes.sum()) // WIDTH) * WIDTH
+
+
+def _link(implied: Octets, start: int, indices: Longs, columns: Records) -> Longs:
+    """`implied` has the bin of each column under each code."""
+    commonest = np.array([np.bincount(own).argmax() for own in implied])
+    columns["derived"][indices] = commonest
+    codes, members = np.nonzero(commonest != implied.T)
+    targets = columns["tally"][indices[members]] + implied[members, codes]
+    return np.column_stack([start + codes, targets])
+
+
+def _by_row(bundles: list[Bundle], n_rows: int, n_threads: int) -> Octets:
+    flat = np.empty(n_rows * len(bundles) + STRIP, np.uint8)
+    by_row = flat[:-STRIP].reshape(n_rows, len(bundles))
+
+    def transpose(start: int) -> None:
+        rows = slice(start, start + _TRANSPOSED_ROWS)
+        by_row[rows] = np.array([bundle.codes[rows] for bundle in bundles]).T
+
+    run_all(transpose, range(0, n_rows if bundles else 0, _TRANSPOSED_ROWS), n_threads)
+    return flat

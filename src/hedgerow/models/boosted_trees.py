@@ -1,0 +1,98 @@
+"""The boosted form: a baseline plus the sum of many trees, through a link."""
+
+import functools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from hedgerow.engine.arrays import Floats
+from hedgerow.engine.nodes import LINE_BITS
+from hedgerow.engine.replay import BLOCK, MAX_NODES, Script, replay, write_script
+from hedgerow.engine.threads import run_all
+from hedgerow.models.ensemble import Ensemble
+from hedgerow.tables.schema import Matrix
+
+_ROWS_FOR_REPLAY = 48
+_BLOCK_CELLS, _MOST_BLOCKS = 1 << 17, 16
+_STAGED_TREES = 32
+_LARGEST_EXPONENT = 700.0
+
+
+def _exp(scores: Floats) -> Floats:
+    return np.exp(np.clip(scores, -_LARGEST_EXPONENT, _LARGEST_EXPONENT))
+
+
+def _logistic(scores: Floats) -> Floats:
+    odds, chances = _exp(scores[:, 0]), np.empty((len(scores), 2))
+    np.divide(1.0, 1.0 + odds, out=chances[:, 0])
+    np.divide(odds, 1.0 + odds, out=chances[:, 1])
+    return chances
+
+
+def _softmax(scores: Floats) -> Floats:
+    powers = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return np.asarray(powers / powers.sum(axis=1, keepdims=True))
+
+
+LINKS: dict[str, Callable[[Floats], Floats]] = {
+    "identity": np.copy,
+    "sorted": np.sort,  # quantiles that cross are put in order, which can only lessen their loss
+    "exp": _exp,
+    "logistic": _logistic,
+    "softmax": _softmax,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class BoostedTrees(Ensemble):
+    """A leaf holds one number. With `k` scores, tree `t` adds to score `t % k`."""
+
+    baseline: Floats
+    link: str
+
+    @property
+    def width(self) -> int:
+        return 2 if self.link == "logistic" else len(self.baseline)
+
+    @property
+    def n_rounds(self) -> int:
+        return self.trees.n_trees // len(self.baseline)
+
+    def predict(self, matrix: Matrix, n_jobs: int | None = None) -> Floats:
+        return LINKS[self.link](self.scores(matrix, n_jobs))
+
+    def scores(self, matrix: Matrix, n_jobs: int | None = None) -> Floats:
+        """The answers before the link."""
+        n_rows, n_columns = matrix.shape
+        sums = np.zeros((n_rows, len(self.baseline)))
+        if n_rows >= _ROWS_FOR_REPLAY and isinstance(matrix, np.ndarray) and (script := self._script):
+            n_threads = self._thread_count(n_rows // 16, n_jobs)
+            n_blocks = min(_BLOCK_CELLS // (BLOCK * n_columns), -(-n_rows // (BLOCK * n_threads)))
+            height = BLOCK * min(max(1, n_blocks), _MOST_BLOCKS)
+            parts = [slice(start, start + height) for start in range(0, n_rows, height)]
+            run_all(lambda rows: replay(script, matrix[rows], sums[rows]), parts, n_threads)
+        else:
+            self._add_values(matrix, sums, n_jobs)
+        sums += self.baseline
+        return sums
+
+    def staged_scores(self, matrix: Matrix, n_jobs: int | None = None) -> Iterator[Floats]:
+        """The scores after each round."""
+        n_scores = len(self.baseline)
+        sums, step = np.zeros((matrix.shape[0], n_scores)), n_scores * -(-_STAGED_TREES // n_scores)
+        for first in range(0, self.trees.n_trees, step):
+            part = self.trees.part(first, min(first + step, self.trees.n_trees))
+            leaves = replace(self, trees=part).leaves(matrix, n_jobs) + part.starts[:-1]
+            values = part.values[part.nodes["word"][leaves] & LINE_BITS, 0]
+            for tree in range(0, part.n_trees, n_scores):
+                sums += values[:, tree : tree + n_scores]
+                yield sums + self.baseline
+
+    @functools.cached_property
+    def _script(self) -> Script | None:
+        return write_script(self.trees) if np.diff(self.trees.starts).max() <= MAX_NODES else None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_script"}

@@ -1,0 +1,84 @@
+"""Exact SHAP values of either form of trees."""
+
+import numpy as np
+import scipy.special
+
+from hedgerow.engine.arrays import Floats, Longs, Records
+from hedgerow.engine.nodes import COLUMN_SHIFT
+from hedgerow.engine.shapley import BLOCK, MAX_POINTS, PASS, Game, shapley_values
+from hedgerow.engine.threads import run_all, thread_count
+from hedgerow.engine.walker import as_cells
+from hedgerow.models.boosted_trees import BoostedTrees
+from hedgerow.models.ensemble import Ensemble
+from hedgerow.models.node_table import NodeTable
+from hedgerow.tables.schema import Matrix
+
+_NODE_VISITS_FOR_A_TASK = 1 << 18
+
+
+class Explainer:
+    """Explains a mean of trees' answers, or a sum of boosted trees' scores."""
+
+    def __init__(self, form: Ensemble, are_shares: bool) -> None:
+        """`are_shares` says that the answers are of one set of classes, and so add up to 1."""
+        trees, table = form.trees, NodeTable(form, None)
+        roots, tree_of = trees.starts[:-1], np.repeat(np.arange(trees.n_trees), np.diff(trees.starts))
+        values = np.ascontiguousarray(table.values.T)
+        reach = table.is_leaf * table.weights / table.weights[roots][tree_of]
+        self._derives_last = False
+        if isinstance(form, BoostedTrees):
+            walked, lines = np.arange(trees.n_trees), np.zeros(trees.n_trees, np.int64)
+            outputs = walked % len(form.baseline)
+            self.expected: Floats = form.baseline + np.bincount(outputs[tree_of], reach * values[0])
+        else:
+            values /= trees.n_trees
+            self.expected = (reach * values).sum(axis=1)
+            self._derives_last = are_shares and len(values) > 1
+            n_lines = len(values) - self._derives_last
+            walked, lines = np.divmod(np.arange(trees.n_trees * n_lines), n_lines)
+            outputs = lines
+            if are_shares and not trees.summarises_splits:
+                values[values == 0] = np.nan
+
+        # A path's polynomial has a factor for each different column on it.
+        depths = np.maximum.reduceat(table.descent.depths, roots)
+        used = np.unique((tree_of << 32 | trees.nodes["test"] >> COLUMN_SHIFT)[~table.is_leaf])
+        n_factors = np.minimum(depths, np.bincount(used >> 32, minlength=trees.n_trees))
+        passes, points, point_weights = _passes(n_factors[walked], roots[walked], lines, outputs)
+        self._game = Game(
+            trees.nodes, table.weights, values, passes, points, point_weights, int(depths.max())
+        )
+
+    def values(self, matrix: Matrix, n_jobs: int | None) -> Floats:
+        """By row, column and output."""
+        n_rows, n_threads = matrix.shape[0], thread_count(n_jobs)
+        values = np.empty((*matrix.shape, len(self.expected)))
+        matrix = matrix if isinstance(matrix, np.ndarray) else matrix.tocsr()
+        n_blocks = _NODE_VISITS_FOR_A_TASK // max(len(self._game.nodes), matrix.shape[1] * BLOCK)
+        height = BLOCK * max(1, min(n_blocks, n_rows // (BLOCK * n_threads)))
+
+        def explain(start: int) -> None:
+            part = matrix[start : start + height]
+            cells = as_cells(part if isinstance(part, np.ndarray) else part.toarray())
+            shapley_values(self._game, cells, values[start : start + height])
+
+        run_all(explain, range(0, n_rows, height), n_threads)
+        if self._derives_last:
+            values[..., -1] -= values[..., :-1].sum(axis=-1)
+        return values
+
+
+def _passes(
+    n_factors: Longs, roots: Longs, lines: Longs, outputs: Longs
+) -> tuple[Records, Floats, Floats]:
+    """The passes for these walks, and the points and weights of the quadratures that they use."""
+    orders, which = np.unique(np.maximum(1, (n_factors + 1) // 2), return_inverse=True)
+    points, weights = np.concatenate([scipy.special.roots_sh_legendre(n) for n in orders], axis=1)
+    n_passes = -(-orders[which] // MAX_POINTS)
+    walk = np.repeat(np.arange(len(roots)), n_passes)
+    n_done = MAX_POINTS * (np.arange(len(walk)) - np.searchsorted(walk, walk))
+    passes = np.empty(len(walk), PASS)
+    passes["root"], passes["line"], passes["output"] = roots[walk], lines[walk], outputs[walk]
+    passes["first_point"] = (np.cumsum(orders) - orders)[which][walk] + n_done
+    passes["n_points"] = np.minimum(MAX_POINTS, orders[which][walk] - n_done)
+    return passes, points, weights
