@@ -1,4 +1,4 @@
-"""What a forest costs apart from its fit: one row, the file, frames, memory and starting up."""
+"""What a model costs apart from its fit: one row, the file, frames, memory and starting up."""
 
 import multiprocessing
 import os
@@ -10,6 +10,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from statistics import median
 
+import boosters
 import hedgerow
 from datasets import load
 from measuring import median_seconds, print_header, print_means, print_row, seconds
@@ -18,7 +19,7 @@ from peers import build
 FIRST_USE = """
 import numpy as np, hedgerow
 X = np.random.default_rng(0).random((1000, 10))
-hedgerow.RandomForestClassifier().fit(X, X[:, 0] > X[:, 1]).predict(X)
+hedgerow.{family}Classifier().fit(X, X[:, 0] > X[:, 1]).predict(X)
 """
 
 
@@ -40,7 +41,7 @@ def one_row_and_file(splits, n_threads):
             for library in ("hedgerow", "scikit-learn")
         )
         theirs.set_params(n_jobs=1)  # its quickest setting for one row
-        our_time, their_time = (_one_row_seconds(model, split.X_test) for model in (ours, theirs))
+        our_time, their_time = (one_row_seconds(model.predict, split.X_test) for model in (ours, theirs))
         with tempfile.TemporaryDirectory() as folder:
             hedgerow.save(ours, path := Path(folder, "forest.hedgerow"))
             our_size, their_size = path.stat().st_size, len(pickle.dumps(theirs))
@@ -58,9 +59,9 @@ def one_row_and_file(splits, n_threads):
     print_means(one_row=row_ratios, file=file_ratios)
 
 
-def _one_row_seconds(model, X):
+def one_row_seconds(predict, X):
     rows = iter(X[:, None])  # a new row each time, so that its path is not already in cache
-    return median_seconds(lambda: model.predict(next(rows)), repeats=min(200, len(X)))
+    return median_seconds(lambda: predict(next(rows)), repeats=min(200, len(X)))
 
 
 def frames(splits, n_rounds, n_threads):
@@ -101,20 +102,23 @@ def frames(splits, n_rounds, n_threads):
         )
 
 
-def memory(folder, name, n_threads):
-    print_header(
-        f"Peak memory added by the fit, on {name}", "Family", "MB", "scikit-learn", "Share"
-    )
-    for family in ("RandomForest", "ExtraTrees"):
+def memory(folder, n_threads):
+    print_header("Peak memory added by the fit", "Family", "Set", "MB", "Peer", "Share")
+    for family, name, peer in (
+        ("RandomForest", "flights", "scikit-learn"),
+        ("ExtraTrees", "flights", "scikit-learn"),
+        ("GradientBoosting", "synthetic", "lightgbm"),
+    ):
         added = []
-        for library in ("hedgerow", "scikit-learn"):
+        for library in ("hedgerow", peer):
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
                 added.append(
                     fresh.submit(
                         _added_megabytes, folder, name, library, family, n_threads
                     ).result()
                 )
-        print_row(family, *(f"{own:.0f}" for own in added), f"{added[0] / added[1]:.2f}")
+        ours, theirs = added
+        print_row(family, name, f"{ours:.0f}", f"{peer} {theirs:.0f}", f"{ours / theirs:.2f}")
 
 
 def _added_megabytes(folder, name, library, family, n_threads):
@@ -125,20 +129,23 @@ def _added_megabytes(folder, name, library, family, n_threads):
         return next(int(line.split()[1]) for line in lines if line.startswith(field)) * 1024 / 1e6
 
     split = load(folder, name)
-    build(library, family, split, 0, n_threads).fit(split.X_train[:200], split.y_train[:200])
+    is_boosting = family == "GradientBoosting"
+    model = boosters.build(library, split, n_threads) if is_boosting else build(library, family, split, 0, n_threads)
+    model.fit(split.X_train[:200], split.y_train[:200])
     Path("/proc/self/clear_refs").write_text("5")
     before = status("VmRSS")
-    build(library, family, split, 0, n_threads).fit(split.X_train, split.y_train)
+    model.fit(split.X_train, split.y_train)
     return status("VmHWM") - before
 
 
 def first_use():
-    print_header("A whole process that imports, fits and predicts", "Cache", "Seconds")
-    with tempfile.TemporaryDirectory() as cache:
+    def run(family, cache):
+        command = [sys.executable, "-c", FIRST_USE.format(family=family)]
+        subprocess.run(command, env={**os.environ, "NUMBA_CACHE_DIR": cache}, check=True)
 
-        def run():
-            environment = {**os.environ, "NUMBA_CACHE_DIR": cache}
-            subprocess.run([sys.executable, "-c", FIRST_USE], env=environment, check=True)
-
-        print_row("empty", f"{seconds(run):.1f}")
-        print_row("filled", f"{median_seconds(run, repeats=5):.2f}")
+    title = "A whole process that imports, fits and predicts"
+    print_header(title, "Family", "Empty cache (s)", "Filled cache (s)")
+    for family in ("RandomForest", "GradientBoosting"):
+        with tempfile.TemporaryDirectory() as cache:
+            empty = seconds(run, family, cache)
+            print_row(family, f"{empty:.1f}", f"{median_seconds(run, family, cache, repeats=5):.2f}")

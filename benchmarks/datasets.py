@@ -1,11 +1,13 @@
 """The benchmark tables, shuffled and split 80/20, as frames and as clean arrays."""
 
+import functools
 import json
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+from sklearn.datasets import make_classification
 
 FOREST_SETS = (
     "adult",
@@ -19,6 +21,8 @@ FOREST_SETS = (
     "fashion_mnist_12k",
     "covertype_50k",
 )
+BOOSTING_SETS = (*(name for name in FOREST_SETS if name != "fashion_mnist_12k"), "synthetic")
+DEFAULTS_SETS = (*(name for name in BOOSTING_SETS[:-1] if name != "kddcup99"), "german_credit")
 GAP = -999.0
 
 
@@ -33,9 +37,19 @@ class Split:
     y_train: np.ndarray
     y_test: np.ndarray
 
+    @functools.cached_property
+    def pandas_frames(self):
+        """The two parts, with text as categories that share their levels."""
+        whole = pl.concat([self.frame_train, self.frame_test]).to_pandas()
+        whole = whole.astype(dict.fromkeys(whole.select_dtypes(exclude="number"), "category"))
+        whole.columns = [f"x{at}" for at in range(whole.shape[1])]  # peers refuse some names
+        return whole[: len(self.y_train)], whole[len(self.y_train) :]
+
 
 def load(folder: Path, name: str) -> Split:
     """Read the set that `folder/datasets.json` describes under `name`."""
+    if name == "synthetic":
+        return _synthetic()
     entries = json.loads((folder / "datasets.json").read_text())
     entry = next(entry for entry in entries if entry["name"] == name)
     path = folder / entry["file"]
@@ -63,6 +77,13 @@ def load(folder: Path, name: str) -> Split:
         y[:n_train],
         y[n_train:],
     )
+
+
+def _synthetic() -> Split:
+    X, y = make_classification(1_000_000, 28, n_informative=14, flip_y=0.1, random_state=0)
+    frame, n_train = pl.from_numpy(X), 800_000
+    parts = (part for whole in (frame, X, y) for part in (whole[:n_train], whole[n_train:]))
+    return Split("synthetic", False, *parts)
 
 
 def clean_array(frame: pl.DataFrame) -> np.ndarray:

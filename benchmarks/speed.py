@@ -28,8 +28,8 @@ def compare(family, splits, n_rounds, n_threads):
     fit_ratios, predict_ratios = [], []
     for split in splits:
         fits, predictions, scores = _race(family, split, n_rounds, n_threads)
-        fit_peer, fit_ratio = _against_fastest(fits)
-        predict_peer, predict_ratio = _against_fastest(predictions)
+        fit_peer, fit_ratio = against_fastest(fits)
+        predict_peer, predict_ratio = against_fastest(predictions)
         fit_ratios.append(fit_ratio)
         predict_ratios.append(predict_ratio)
         print_row(
@@ -65,11 +65,11 @@ def _race(family, split, n_rounds, n_threads):
 
 def _is_hopeless(library, *timings):
     return all(
-        times[library][0] > _HOPELESS * times[_against_fastest(times)[0]][0] for times in timings
+        times[library][0] > _HOPELESS * times[against_fastest(times)[0]][0] for times in timings
     )
 
 
-def _against_fastest(times):
+def against_fastest(times):
     peer = min(
         (library for library in times if library != "hedgerow"), key=lambda own: median(times[own])
     )

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from hedgerow.storage import load as load
     from hedgerow.storage import save as save
     from hedgerow.tables.reading import read_table as read_table
+    from hedgerow.trees.boosting import GradientBoostingClassifier as GradientBoostingClassifier
+    from hedgerow.trees.boosting import GradientBoostingRegressor as GradientBoostingRegressor
     from hedgerow.trees.decision_tree import DecisionTreeClassifier as DecisionTreeClassifier
     from hedgerow.trees.decision_tree import DecisionTreeRegressor as DecisionTreeRegressor
     from hedgerow.trees.forest import ExtraTreesClassifier as ExtraTreesClassifier
@@ -29,6 +31,8 @@ _HOMES = {
     "DecisionTreeRegressor": "trees.decision_tree",
     "ExtraTreesClassifier": "trees.forest",
     "ExtraTreesRegressor": "trees.forest",
+    "GradientBoostingClassifier": "trees.boosting",
+    "GradientBoostingRegressor": "trees.boosting",
     "HedgerowError": "errors",
     "Model": "models.model",
     "RandomForestClassifier": "trees.forest",

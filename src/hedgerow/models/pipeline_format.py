@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from hedgerow.engine.nodes import MAX_COLUMNS
 from hedgerow.models.archive import Document, checked, require, whole
+from hedgerow.models.boosted_trees import LINKS, BoostedTrees
+from hedgerow.models.ensemble import Ensemble
 from hedgerow.models.level_scores import LevelScores
 from hedgerow.models.pipeline import Outcome, Pipeline, Predictor, Smoothing
 from hedgerow.models.tree_format import pack_ensemble, unpack_ensemble
@@ -37,8 +39,7 @@ def pack_pipeline(pipeline: Pipeline) -> Document:
                     {"form": "level_scores", "scores": list(transform.scores.items())}
                     for transform in predictor.transforms
                 ],
-                "form": "trees",
-                **pack_ensemble(predictor.form),
+                **_pack_form(predictor.form),
             }
             for predictor in pipeline.predictors
         ],
@@ -46,6 +47,13 @@ def pack_pipeline(pipeline: Pipeline) -> Document:
         "calibrator": calibrator and {"form": "smoothing", "share": calibrator.share},
         "threshold": pipeline.threshold,
     }
+
+
+def _pack_form(form: Ensemble) -> Document:
+    if isinstance(form, BoostedTrees):
+        link = {"baseline": form.baseline, "link": form.link}
+        return {"form": "boosted_trees", **link, **pack_ensemble(form)}
+    return {"form": "trees", **pack_ensemble(form)}
 
 
 def unpack_pipeline(stored: Document) -> Pipeline:
@@ -95,12 +103,26 @@ def _unpack_classes(stored: Any) -> NDArray[Any]:
 
 
 def _unpack_predictor(stored: Document, schema: Schema, outcome: Outcome) -> Predictor:
-    form = unpack_ensemble(_of_form(stored, "trees"), schema.n_columns)
-    fits = (form.width, form.n_outputs) == (outcome.width, outcome.n_outputs)
-    require(fits, "the answers do not fit the target")
+    form = unpack_ensemble(stored, schema.n_columns)
+    if stored["form"] == "trees":
+        fits = form.n_outputs == outcome.n_outputs
+    else:
+        form = _unpack_boosted(_of_form(stored, "boosted_trees"), form)
+        fits = len(outcome.classes) == (form.link in ("logistic", "softmax"))
+    require(fits and form.width == outcome.width, "the answers do not fit the target")
     transforms = tuple(_unpack_level_scores(own, schema) for own in stored["transforms"])
     require(len(transforms) == bool(schema.categories), "the categories have no scores")
     return Predictor(transforms, form)
+
+
+def _unpack_boosted(stored: Document, plain: Ensemble) -> BoostedTrees:
+    trees, link = plain.trees, stored["link"]
+    require(link in LINKS, "the link is unknown")
+    baseline = checked(stored["baseline"], "f", 1 if link == "logistic" else None)
+    require(len(baseline) and np.isfinite(baseline).all(), "the baseline is wrong")
+    is_whole = plain.width == 1 and not trees.n_pure and trees.n_trees % len(baseline) == 0
+    require(is_whole, "the trees do not form rounds")
+    return BoostedTrees(trees, plain.criterion, 1, baseline.astype(np.float64), link)
 
 
 def _unpack_level_scores(stored: Document, schema: Schema) -> LevelScores:

@@ -1,30 +1,28 @@
 """What all the scikit-learn estimators share: fitting a pipeline, and answering from it."""
 
+import warnings
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin
-from sklearn.exceptions import NotFittedError
+from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
+from sklearn.exceptions import DataConversionWarning, NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
 from hedgerow.engine.arrays import Floats, Ints, Words
-from hedgerow.errors import HedgerowError
-from hedgerow.models.node_table import NodeTable
+from hedgerow.errors import HedgerowError, listed
+from hedgerow.models.explainer import Explainer
 from hedgerow.models.pipeline import Pipeline
-from hedgerow.tables.schema import Matrix, Schema
+from hedgerow.tables.schema import Matrix, Schema, fit_schema
 from hedgerow.trees.growing import TreeSettings
-from hedgerow.trees.inputs import checked_table
+from hedgerow.trees.inputs import checked_labels, checked_table, checked_weights, class_weights
 from hedgerow.trees.targets import Labels
-from hedgerow.trees.training_table import Fold, TrainingTable
+from hedgerow.trees.training_data import TrainingData
 
 Constraints = dict[str, list[Any]]
-
-CLASSIFIER_CRITERIA = [StrOptions({"gini", "entropy", "log_loss"})]
-REGRESSOR_CRITERIA = [StrOptions({"squared_error", "friedman_mse", "absolute_error", "poisson"})]
 
 
 def at_least(least: int) -> Interval:
@@ -32,30 +30,24 @@ def at_least(least: int) -> Interval:
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class TreeEstimator(MultiOutputMixin, BaseEstimator, TreeSettings):
+class TreeEstimator(BaseEstimator):
     """Parameters are dataclass fields, which gives scikit-learn the signature that it reads."""
 
     random_state: Any = None
 
     _parameter_constraints: ClassVar[Constraints] = {
         "max_depth": [at_least(1), None],
-        "min_samples_split": [at_least(2), Interval(RealNotInt, 0.0, 1.0, closed="right")],
-        "min_samples_leaf": [at_least(1), Interval(RealNotInt, 0.0, 1.0, closed="neither")],
-        "min_weight_fraction_leaf": [Interval(Real, 0.0, 0.5, closed="both")],
         "max_features": [
             at_least(1),
             Interval(RealNotInt, 0.0, 1.0, closed="right"),
             StrOptions({"sqrt", "log2"}),
             None,
         ],
-        "max_leaf_nodes": [at_least(2), None],
-        "min_impurity_decrease": [Interval(Real, 0.0, None, closed="left")],
-        "ccp_alpha": [Interval(Real, 0.0, None, closed="left")],
         "monotonic_cst": ["array-like", dict, None],
         "random_state": ["random_state"],
     }
     # Worked out from the pipeline on demand, and so dropped by a new fit and by pickling.
-    _views: ClassVar[tuple[str, ...]] = ()
+    _views: ClassVar[tuple[str, ...]] = ("_built_explainer",)
 
     @property
     def pipeline(self) -> Pipeline:
@@ -65,22 +57,59 @@ class TreeEstimator(MultiOutputMixin, BaseEstimator, TreeSettings):
             message = f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first."
             raise NotFittedError(message) from None
 
+    def shap_values(self, X: Any) -> Floats:
+        """Each column's exact Shapley value in each row's answer, counted from `expected_value_`.
+
+        The shape is (rows, columns), with a third axis if the answer is several numbers.
+        """
+        values = self._explainer.values(self._transformed(X), getattr(self, "n_jobs", 1))
+        return values[..., 0] if values.shape[2] == 1 else values
+
     @property
-    def feature_importances_(self) -> Floats:
-        """Each column's share of the fall in impurity, averaged over the trees."""
-        ensemble = self.pipeline.predictors[0].form
-        total = np.zeros(self.n_features_in_)
-        for index in range(ensemble.trees.n_trees):
-            falls = NodeTable(ensemble, index).importances(self.n_features_in_)
-            total += falls / (falls.sum() or 1.0)
-        return total / (total.sum() or 1.0)
+    def expected_value_(self) -> float | Floats:
+        """The trees' mean answer over the rows that they were fitted to."""
+        expected = self._explainer.expected
+        return float(expected[0]) if len(expected) == 1 else expected.copy()
+
+    @property
+    def _explainer(self) -> Explainer:
+        if "_built_explainer" not in vars(self):
+            form, outcome = self.pipeline.predictors[0].form, self.pipeline.outcome
+            self._built_explainer = Explainer(form, are_shares=len(outcome.classes) == 1)
+        return self._built_explainer
+
+    def _training_data(
+        self, X: Any, y: Any, sample_weight: Any, earlier: Pipeline | None
+    ) -> TrainingData:
+        """The rows of an ensemble's fit, in the terms of the `earlier` fit that it continues."""
+        schema, matrix = (
+            (earlier.schema, self._encode(X)) if earlier else fit_schema(checked_table(X))
+        )
+        labels = checked_labels(y, matrix.shape[0], is_classifier(self), type(self).__name__)
+        if labels.outcome.n_outputs == 1 and np.asarray(y).ndim == 2:
+            message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
+            warnings.warn(message, DataConversionWarning, stacklevel=3)
+        if earlier:
+            labels = labels.recoded(earlier.outcome, "Turn off warm_start.")
+            if new_levels := schema.count_new_levels(checked_table(X)):
+                raise HedgerowError(
+                    f"Column {listed(new_levels)} has a level that the first fit lacked. "
+                    "Turn off warm_start."
+                )
+        weights = checked_weights(sample_weight, matrix)
+        return self._weigh_classes(TrainingData(schema, matrix, labels, weights))
+
+    def _weigh_classes(self, data: TrainingData) -> TrainingData:
+        class_weight = getattr(self, "class_weight", None)
+        if class_weight is None:
+            return data
+        by_class = class_weights(class_weight, data.labels, balance_by=data.weights)
+        return data._replace(weights=data.weights_or_ones * by_class)
 
     def _adopt(self, pipeline: Pipeline) -> Self:
         """Become the fitted estimator that this pipeline describes."""
         self._forget("feature_names_in_", *self._views)
         self._pipeline = pipeline
-        # scikit-learn numbers nodes depth first, unless it grew them best first and kept them all.
-        self._numbers_in_preorder = self.max_leaf_nodes is None or self.ccp_alpha > 0
         schema, classes = pipeline.schema, pipeline.outcome.classes
         self.n_features_in_, self.n_outputs_ = schema.n_columns, pipeline.outcome.n_outputs
         if schema.has_names:
@@ -94,8 +123,11 @@ class TreeEstimator(MultiOutputMixin, BaseEstimator, TreeSettings):
         for name in vars(self).keys() & attributes:
             delattr(self, name)
 
-    def _encode(self, X: Any) -> Matrix:
-        return self.pipeline.schema.encode(checked_table(X), type(self).__name__)
+    def _encode(self, X: Any, schema: Schema | None = None) -> Matrix:
+        return (schema or self.pipeline.schema).encode(checked_table(X), type(self).__name__)
+
+    def _transformed(self, X: Any) -> Matrix:
+        return self.pipeline.predictors[0].transform(self._encode(X))
 
     def _answers(self, X: Any) -> Floats:
         return self.pipeline.answers(self._encode(X), getattr(self, "n_jobs", 1))
@@ -132,8 +164,3 @@ class Classifies(ClassifierMixin):
     def _predict_proba(self, X: Any) -> Floats | list[Floats]:
         outputs: list[Floats] = self.pipeline.outcome.by_output(self._answers(X))
         return outputs[0] if len(outputs) == 1 else outputs
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = True
-        return tags

@@ -1,7 +1,7 @@
 """One run of boosting: fixed settings, rows to fit, and perhaps rows that are only watched."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,13 +13,13 @@ from hedgerow.engine.boosting.rounds import Booster
 from hedgerow.engine.boosting.state import MAX_LEAVES, Rules, new_rows
 from hedgerow.engine.boosting.table import bin_table
 from hedgerow.engine.boosting.team import MAX_MEMBERS
-from hedgerow.engine.nodes import join_trees
-from hedgerow.engine.threads import usable_cpus
+from hedgerow.engine.nodes import MAX_LEVELS, join_trees
 from hedgerow.models.boosted_trees import BoostedTrees
 from hedgerow.models.level_scores import LevelScores
 from hedgerow.models.pipeline import Predictor
 from hedgerow.tables.schema import Matrix
-from hedgerow.trees.categories import LevelOrdering, order_columns
+from hedgerow.trees.boosting_defaults import Recipe
+from hedgerow.trees.categories import LevelOrdering, backed_levels, order_columns
 from hedgerow.trees.growing import columns_per_split
 from hedgerow.trees.losses import Loss
 from hedgerow.trees.training_data import TrainingData
@@ -29,24 +29,6 @@ _LEAST_HESSIAN = 1e-3  # in a leaf, as a share of a typical row's
 _CELLS_FOR_EACH_THREAD = 4096
 
 
-@dataclass(frozen=True)
-class Recipe:
-    """Settings with nothing left to choose."""
-
-    learning_rate: float
-    max_leaf_nodes: int | None
-    max_depth: int | None
-    min_samples_leaf: int
-    l2_regularization: float
-    subsample: float
-    max_features: int | float | str | None
-    max_bins: int
-    cut_spacing: int = 1
-    subset_rows: int = 50
-    level_rows: int = 0
-    smoothing: float = 0.0
-
-
 class Task(NamedTuple):
     """What all the runs of one fit share."""
 
@@ -54,6 +36,16 @@ class Task(NamedTuple):
     directions: NDArray[np.int8]
     seed: int
     earlier: Predictor | None = None  # of a warm start
+    report: Callable[[str], None] = lambda progress: None
+
+    @property
+    def earlier_form(self) -> BoostedTrees | None:
+        form = self.earlier and self.earlier.form
+        return form if isinstance(form, BoostedTrees) else None
+
+    @property
+    def n_earlier_rounds(self) -> int:
+        return self.earlier_form.n_rounds if self.earlier_form else 0
 
 
 class Run:
@@ -65,102 +57,102 @@ class Run:
         watched: TrainingData | None,
         n_threads: int,
     ) -> None:
-        self._task, self._parts = task, [fitted] if watched is None else [fitted, watched]
-        self._earlier = earlier = _boosted(task.earlier)
-        self._totals: list[Floats] = []
-        loss, n_fitted = task.loss, fitted.n_rows
-        matrices, is_category = self._score_categories(recipe)
-        n_threads = min(n_threads, usable_cpus(), MAX_MEMBERS, fitted.schema.n_columns * n_fitted // _CELLS_FOR_EACH_THREAD or 1)
+        loss, parts = task.loss, [fitted] if watched is None else [fitted, watched]
+        matrices, is_category, self._transforms = _score_categories(parts, task.earlier)
+        n_cells = fitted.schema.n_columns * fitted.n_rows
+        n_threads = min(n_threads, MAX_MEMBERS, max(1, n_cells // _CELLS_FOR_EACH_THREAD))
         table = bin_table(
             matrices, recipe.max_bins, recipe.min_samples_leaf, task.directions, is_category, n_threads
         )
 
-        targets = np.concatenate([part.targets for part in self._parts], dtype=np.float64)
-        if earlier:
+        if earlier := task.earlier_form:
             self._baseline = earlier.baseline
             scores = np.concatenate([earlier.scores(own, n_threads) for own in matrices]).T
         else:
-            self._baseline = loss.baseline(targets[:n_fitted], fitted.weights)
+            self._baseline = loss.baseline(fitted.targets, fitted.weights)
             scores = self._baseline[:, None]
         weights, self._scale = None, 1.0
-        if any(part.weights is not None for part in self._parts):
-            weights = np.concatenate([part.weights_or_ones for part in self._parts])
-            self._scale = 2.0 ** (math.frexp(weights.max())[1] - 1)  # exact, and keeps sums in range
-            weights /= self._scale
-        rows = new_rows(n_fitted, targets, weights, scores, loss.formula)
+        if any(part.weights is not None for part in parts):
+            # A power of two is exact, and keeps sums in range.
+            self._scale = 2.0 ** (math.frexp(fitted.weights_or_ones.max())[1] - 1)
+            weights = np.concatenate([part.weights_or_ones for part in parts]) / self._scale
+        targets = np.concatenate([part.targets for part in parts])
+        rows = new_rows(fitted.n_rows, targets, weights, scores, loss.formula)
 
-        typical = loss.typical_hessian(self._baseline) * fitted.light_weight / self._scale
-        most_leaves = min(n_fitted // recipe.min_samples_leaf, 2 ** min(recipe.max_depth or 16, 16))
-        n_columns = fitted.schema.n_columns
-        drawn_share = columns_per_split(recipe.max_features, n_columns) / n_columns
-        rules = Rules(
-            loss=loss.formula,
-            reported_width=loss.width,
-            learning_rate=float(recipe.learning_rate),
-            max_step=_LARGEST_MOVE / recipe.learning_rate if loss.is_exponential else np.inf,
-            l2=recipe.l2_regularization / self._scale,
-            min_hessian=_LEAST_HESSIAN * typical if loss.is_exponential else 0.0,
-            min_rows=min(int(recipe.min_samples_leaf), n_fitted),
-            max_leaves=int(max(1, min(recipe.max_leaf_nodes or MAX_LEAVES, most_leaves, MAX_LEAVES))),
-            max_depth=int(min(recipe.max_depth or MAX_LEAVES, MAX_LEAVES)),
-            max_columns=max(1, round(drawn_share * len(table.columns))),
-            subsample=float(recipe.subsample),
-            subset_rows=recipe.subset_rows,
-            cut_spacing=recipe.cut_spacing,
-            smoothing=recipe.smoothing,
-            is_monotone=bool(task.directions.any()),
-            seed=np.uint64(task.seed),
-        )
-        first_round = earlier.n_rounds if earlier else 0
-        self._booster = Booster(rules, table, rows, np.array(loss.shapes), first_round)
+        rules = _rules(task, recipe, fitted, len(table.columns), self._scale)
+        self._booster = Booster(rules, table, rows, np.array(loss.shapes), task.n_earlier_rounds)
         self.helped = self._booster.helped
+        self._task, self._losses = task, [np.empty((0, len(parts)))]
+        self._weights = np.array([part.total_weight / self._scale for part in parts])
+        self._constants = np.array([loss.constant(part.targets, part.weights) for part in parts])
+        self._last_losses: Floats | None = None
 
     def advance(self, n_rounds: int) -> Floats:
-        """Grow rounds. Returns the watched rows' total loss as it was before each."""
-        self._totals.append(self._booster.advance(n_rounds))
-        return self._totals[-1][:, 1]
+        """Grow rounds. Returns the loss before each: of the watched rows, if there are any."""
+        self._losses.append(self._means(self._booster.advance(n_rounds)))
+        self._last_losses = None
+        return self._losses[-1][:, -1]
 
-    def history(self) -> list[Floats]:
-        """The mean loss of the fitted rows, then of any watched ones, from before the first round."""
-        totals = np.vstack([*self._totals, self._booster.losses()]).T
-        return [
-            self._task.loss.means(own, part.targets, part.weights_or_ones / self._scale)
-            for own, part in zip(totals, self._parts, strict=False)
-        ]
+    def history(self) -> Floats:
+        """The mean loss after each round: a line for the fitted rows, and one for any watched."""
+        if self._last_losses is None:
+            self._last_losses = self._means(self._booster.losses()[None])
+        return np.concatenate([*self._losses, self._last_losses])[1:].T.copy()
 
     def predictor(self, n_rounds: int) -> Predictor:
         """The first rounds of this run, after any earlier ones."""
         trees = self._booster.trees(n_rounds)
         trees.summaries.weights[:] *= self._scale
-        if self._earlier:
-            trees = join_trees([self._earlier.trees, trees])
-        n_outputs = 1 if self._parts[0].labels.outcome.classes else len(self._baseline)
-        form = BoostedTrees(trees, "squared_error", n_outputs, self._baseline, self._task.loss.link)
+        if earlier := self._task.earlier_form:
+            trees = join_trees([earlier.trees, trees])
+        form = BoostedTrees(trees, "squared_error", 1, self._baseline, self._task.loss.link)
         return Predictor(self._transforms, form)
 
-    def _score_categories(self, recipe: Recipe) -> tuple[list[Matrix], NDArray[np.bool_]]:
-        """Each part's matrix as the trees see it, and the columns whose scores are places."""
-        fitted, *watched = self._parts
-        schema, earlier = fitted.schema, self._task.earlier
-        is_category = np.zeros(schema.n_columns, bool)
-        self._transforms: tuple[LevelScores, ...] = ()
-        if not schema.categories:
-            return [_by_rows(part.matrix) for part in self._parts], is_category
-        most_places = 63 if not recipe.level_rows else max(4, fitted.n_rows // recipe.level_rows)
-        ordering = LevelOrdering(fitted.labels, fitted.weights_or_ones, 63, min(63, most_places))
-        kept = earlier.level_scores if earlier else None
-        scores, row_scores, is_category[schema.categories] = order_columns(
-            ordering, schema, fitted.matrix, slice(None), kept
-        )
-        matrix = np.array(fitted.matrix, np.float64, order="F")
-        matrix[:, schema.categories] = row_scores.T
-        self._transforms = (scores,)
-        return [matrix, *(scores.apply(part.matrix) for part in watched)], is_category
+    def _means(self, totals: Floats) -> Floats:
+        means = totals[:, : len(self._weights)] / self._weights
+        return np.asarray(self._task.loss.factor * (means + self._constants))
 
 
-def _boosted(predictor: Predictor | None) -> BoostedTrees | None:
-    return predictor.form if predictor and isinstance(predictor.form, BoostedTrees) else None
+def _score_categories(
+    parts: list[TrainingData], earlier: Predictor | None
+) -> tuple[list[Matrix], NDArray[np.bool_], tuple[LevelScores, ...]]:
+    """Each part's matrix as the trees see it, the columns that hold places, and the transforms."""
+    fitted, *watched = parts
+    schema, is_category = fitted.schema, np.zeros(fitted.schema.n_columns, bool)
+    if not schema.categories:
+        matrices = [part.matrix for part in parts]
+        by_rows = [own if isinstance(own, np.ndarray) else scipy.sparse.csr_array(own) for own in matrices]
+        return by_rows, is_category, ()
+    ordering = LevelOrdering(
+        fitted.labels, fitted.weights_or_ones, MAX_LEVELS, backed_levels(fitted.n_rows)
+    )
+    kept = earlier.level_scores if earlier else None
+    scores, row_scores, is_category[schema.categories] = order_columns(
+        ordering, schema, fitted.matrix, slice(None), kept
+    )
+    matrix = np.array(fitted.matrix, np.float64, order="F")
+    matrix[:, schema.categories] = row_scores.T
+    return [matrix, *(scores.apply(part.matrix) for part in watched)], is_category, (scores,)
 
 
-def _by_rows(matrix: Matrix) -> Matrix:
-    return scipy.sparse.csr_array(matrix) if scipy.sparse.issparse(matrix) else matrix
+def _rules(task: Task, recipe: Recipe, fitted: TrainingData, n_usable: int, scale: float) -> Rules:
+    """`n_usable` counts the columns that can be split, and weights are in units of `scale`."""
+    loss, max_depth = task.loss, int(min(recipe.max_depth or MAX_LEAVES, MAX_LEAVES))
+    most_leaves = min(fitted.n_rows // recipe.min_samples_leaf, 2 ** min(max_depth, 16))
+    row_hessian = loss.typical_hessian(fitted.targets, fitted.weights) * fitted.light_weight
+    return Rules(
+        loss=loss.formula,
+        reported_width=loss.width,
+        learning_rate=float(recipe.learning_rate),
+        max_step=_LARGEST_MOVE / float(recipe.learning_rate) if loss.is_exponential else np.inf,
+        l2=float(recipe.l2_regularization) / scale,
+        min_hessian=_LEAST_HESSIAN * row_hessian / scale if loss.is_exponential else 0.0,
+        min_rows=min(int(recipe.min_samples_leaf), fitted.n_rows),
+        max_leaves=int(max(1, min(recipe.max_leaf_nodes or MAX_LEAVES, most_leaves))),
+        max_depth=max_depth,
+        max_columns=min(columns_per_split(recipe.max_features, max(1, n_usable)), n_usable),
+        subsample=float(recipe.subsample),
+        random_cuts=bool(recipe.random_cuts),
+        is_monotone=bool(task.directions.any()),
+        seed=np.uint64(task.seed),
+    )

@@ -23,12 +23,10 @@ from hedgerow.report.tree_words import TreeWords
 from hedgerow.tables.schema import fit_schema
 from hedgerow.trees.bagging import Bag
 from hedgerow.trees.base import (
-    CLASSIFIER_CRITERIA,
-    REGRESSOR_CRITERIA,
     Classifies,
     Constraints,
-    TreeEstimator,
 )
+from hedgerow.trees.cart import CLASSIFIER_CRITERIA, REGRESSOR_CRITERIA, CartEstimator
 from hedgerow.trees.growing import columns_per_split, grow
 from hedgerow.trees.inputs import checked_labels, checked_table, checked_weights, class_weights
 from hedgerow.trees.pruning import pruning_path
@@ -43,14 +41,14 @@ _NOT_METADATA = {"check_input": metadata_routing.UNUSED}
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class DecisionTree(TreeEstimator):
+class DecisionTree(CartEstimator):
     splitter: str = "best"
 
     _parameter_constraints: ClassVar[Constraints] = {
-        **TreeEstimator._parameter_constraints,
+        **CartEstimator._parameter_constraints,
         "splitter": [StrOptions({"best", "random"})],
     }
-    _views: ClassVar[tuple[str, ...]] = ("tree_",)
+    _views: ClassVar[tuple[str, ...]] = (*CartEstimator._views, "tree_",)
     __metadata_request__fit = __metadata_request__predict = _NOT_METADATA
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:

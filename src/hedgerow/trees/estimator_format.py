@@ -1,5 +1,6 @@
 """An estimator in a model file: its pipeline, and the little that scikit-learn adds to that."""
 
+import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,9 +9,12 @@ import numpy as np
 from hedgerow.engine.ranks import MAX_ROWS
 from hedgerow.errors import HedgerowError
 from hedgerow.models.archive import Document, checked, require, whole
+from hedgerow.models.boosted_trees import BoostedTrees
 from hedgerow.models.pipeline import Pipeline
 from hedgerow.trees.bagging import MAX_DRAWS, Bag
 from hedgerow.trees.base import Classifies, TreeEstimator
+from hedgerow.trees.boosting import GradientBoosting, GradientBoostingClassifier, GradientBoostingRegressor
+from hedgerow.trees.boosting_defaults import Recipe
 from hedgerow.trees.decision_tree import DecisionTreeClassifier, DecisionTreeRegressor
 from hedgerow.trees.forest import (
     OOB_ATTRIBUTES,
@@ -30,6 +34,8 @@ _ESTIMATORS: dict[str, type[TreeEstimator]] = {
         RandomForestRegressor,
         ExtraTreesClassifier,
         ExtraTreesRegressor,
+        GradientBoostingClassifier,
+        GradientBoostingRegressor,
     )
 }
 
@@ -55,6 +61,9 @@ def pack_estimator(estimator: Any) -> Document:
         stored["out_of_bag"] = {
             own: vars(estimator)[own] for own in OOB_ATTRIBUTES if own in vars(estimator)
         }
+    if isinstance(estimator, GradientBoosting) and estimator.__sklearn_is_fitted__():
+        stored["recipe"] = dataclasses.asdict(estimator._recipe)
+        stored["history"] = estimator.history_
     return stored
 
 
@@ -66,7 +75,13 @@ def unpack_estimator(stored: Document, pipeline: Pipeline) -> TreeEstimator:
         isinstance(estimator, Classifies) == bool(pipeline.outcome.classes), "the task is wrong"
     )
     (predictor,) = pipeline.predictors
-    n_trees = 1
+    is_boosted = isinstance(predictor.form, BoostedTrees)
+    require(isinstance(estimator, GradientBoosting) == is_boosted, "the form is wrong")
+    n_trees = predictor.form.trees.n_trees if is_boosted else 1
+    if isinstance(estimator, GradientBoosting):
+        estimator._recipe = Recipe(**stored["recipe"])
+        type(estimator)(**stored["recipe"])._validate_params()  # a warm start would trust it
+        estimator.history_ = {name: checked(own, "f", None) for name, own in stored["history"].items()}
     if isinstance(estimator, Forest):
         estimator._bags = [_unpack_bag(bag, stored["chances"]) for bag in stored["bags"]]
         n_trees = len(estimator._bags)

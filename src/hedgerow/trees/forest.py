@@ -28,13 +28,11 @@ from hedgerow.models.pipeline import Pipeline, Predictor
 from hedgerow.tables.schema import fit_schema
 from hedgerow.trees.bagging import Bag, draws_per_tree, out_of_bag_answers
 from hedgerow.trees.base import (
-    CLASSIFIER_CRITERIA,
-    REGRESSOR_CRITERIA,
     Classifies,
     Constraints,
-    TreeEstimator,
     at_least,
 )
+from hedgerow.trees.cart import CLASSIFIER_CRITERIA, REGRESSOR_CRITERIA, CartEstimator
 from hedgerow.trees.growing import TreeSettings, grow
 from hedgerow.trees.inputs import checked_labels, checked_table, checked_weights, class_weights
 from hedgerow.trees.training_table import Fold
@@ -63,7 +61,7 @@ class _Members(list[Any]):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class Forest(TreeEstimator):
+class Forest(CartEstimator):
     n_estimators: int = field(default=100, kw_only=False)
     bootstrap: bool = True
     max_samples: int | float | None = None
@@ -73,7 +71,7 @@ class Forest(TreeEstimator):
     verbose: int = 0
 
     _parameter_constraints: ClassVar[Constraints] = {
-        **TreeEstimator._parameter_constraints,
+        **CartEstimator._parameter_constraints,
         "n_estimators": [at_least(1)],
         "bootstrap": ["boolean"],
         "max_samples": [at_least(1), Interval(RealNotInt, 0.0, None, closed="neither"), None],
@@ -82,7 +80,7 @@ class Forest(TreeEstimator):
         "n_jobs": [Integral, None],
         "verbose": ["verbose"],
     }
-    _views: ClassVar[tuple[str, ...]] = ("_members",)
+    _views: ClassVar[tuple[str, ...]] = (*CartEstimator._views, "_members",)
     _search: ClassVar[int] = LADDER
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -184,29 +182,8 @@ class Forest(TreeEstimator):
     def _balances_each_tree(self) -> bool:
         return self.bootstrap and getattr(self, "class_weight", None) == "balanced_subsample"
 
-    def _training_data(
-        self, X: Any, y: Any, sample_weight: Any, earlier: Pipeline | None
-    ) -> TrainingData:
-        schema, matrix = (
-            (earlier.schema, self._encode(X)) if earlier else fit_schema(checked_table(X))
-        )
-        labels = checked_labels(y, matrix.shape[0], is_classifier(self), type(self).__name__)
-        if labels.outcome.n_outputs == 1 and np.asarray(y).ndim == 2:
-            message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
-            warnings.warn(message, DataConversionWarning, stacklevel=3)
-        if earlier:
-            labels = labels.recoded(earlier.outcome)
-            if new_levels := schema.count_new_levels(checked_table(X)):
-                raise HedgerowError(
-                    f"Column {listed(new_levels)} has a level that the first fit lacked. "
-                    "Turn off warm_start."
-                )
-        weights = checked_weights(sample_weight, matrix)
-        class_weight = getattr(self, "class_weight", None)
-        if class_weight is not None and not self._balances_each_tree:
-            by_class = class_weights(class_weight, labels, balance_by=weights)
-            weights = by_class if weights is None else weights * by_class
-        return TrainingData(schema, matrix, labels, weights)
+    def _weigh_classes(self, data: TrainingData) -> TrainingData:
+        return data if self._balances_each_tree else super()._weigh_classes(data)
 
     def _add_trees(
         self, data: TrainingData, fold: Fold, earlier: Pipeline | None, n_earlier: int
@@ -266,7 +243,7 @@ class Forest(TreeEstimator):
     def _descend(self, X: Any) -> Iterator[tuple[Descent, Longs, Longs]]:
         """For each tree: its shape, its nodes' numbers in `tree_`, and each row's leaf."""
         predictor = self.pipeline.predictors[0]
-        leaves = predictor.form.leaves(predictor.transform(self._encode(X)), self.n_jobs)
+        leaves = predictor.form.leaves(self._transformed(X), self.n_jobs)
         for index, own in enumerate(leaves.T):
             descent = Descent(predictor.form.trees.one(index).nodes["jump"].astype(np.int64))
             yield descent, descent.numbers(self._numbers_in_preorder), own

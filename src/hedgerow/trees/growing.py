@@ -91,7 +91,7 @@ def _rules(settings: TreeSettings, search: int, schema: Schema, fold: Fold, n_ro
 
     outcome = fold.labels.outcome
     formula, unit = CRITERIA[settings.criterion]
-    directions = _directions(settings.monotonic_cst, schema, outcome)
+    directions = monotone_directions(settings.monotonic_cst, schema, outcome)
     is_monotone = bool(directions.any())
     min_leaf_rows = rows(settings.min_samples_leaf)
     judges_pairs = (
@@ -123,7 +123,7 @@ def _rules(settings: TreeSettings, search: int, schema: Schema, fold: Fold, n_ro
     )
 
 
-def _directions(constraints: Any, schema: Schema, outcome: Outcome) -> NDArray[np.int8]:
+def monotone_directions(constraints: Any, schema: Schema, outcome: Outcome) -> NDArray[np.int8]:
     if constraints is None:
         return np.zeros(schema.n_columns, np.int8)
     if outcome.n_outputs > 1:

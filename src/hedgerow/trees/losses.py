@@ -61,25 +61,24 @@ class Loss:
             return np.log(np.maximum(mean, np.finfo(float).tiny))
         return np.asarray(mean)
 
-    def typical_hessian(self, baseline: Floats) -> float:
+    def typical_hessian(self, targets: Floats, weights: Floats | None) -> float:
         """Of a row, for sizing the settings that are in units of the hessian."""
-        if self.formula == TWEEDIE:
-            return float(np.exp((2 - self.shapes[0]) * baseline[0]))
-        return 1.0
+        if self.formula != TWEEDIE:
+            return 1.0
+        return float(np.exp((2 - self.shapes[0]) * self.baseline(targets, weights)[0]))
 
-    def means(self, totals: Floats, targets: Floats, weights: Floats | None) -> Floats:
-        """Mean losses from the engine's totals, which lack the terms that no score changes."""
-        means = totals / (len(targets) if weights is None else weights.sum())
-        if self.formula == TWEEDIE:
-            power = self.shapes[0]
-            if power == 1:
-                constants = scipy.special.xlogy(targets, targets) - targets
-            elif power == 2:
-                constants = -np.log(targets) - 1
-            else:
-                constants = targets ** (2 - power) / ((1 - power) * (2 - power))
-            means += np.average(constants, weights=weights)
-        return np.asarray(self.factor * means)
+    def constant(self, targets: Floats, weights: Floats | None) -> float:
+        """The mean of the terms that no score changes, which the engine leaves out."""
+        if self.formula != TWEEDIE:
+            return 0.0
+        power = self.shapes[0]
+        if power == 1:
+            terms = scipy.special.xlogy(targets, targets) - targets
+        elif power == 2:
+            terms = -np.log(targets) - 1
+        else:
+            terms = targets ** (2 - power) / ((1 - power) * (2 - power))
+        return float(np.average(terms, weights=weights))
 
 
 def choose_loss(name: str, outcome: Outcome, quantile: Any = 0.5, power: float = 1.5) -> Loss:

@@ -22,14 +22,12 @@ class Labels:
     def of_rows(self, rows: NDArray[Any]) -> "Labels":
         return replace(self, values=self.values[:, rows])
 
-    def recoded(self, outcome: Outcome) -> "Labels":
+    def recoded(self, outcome: Outcome, remedy: str) -> "Labels":
         """The same labels in the terms of an earlier fit, which must know all their classes."""
         pairs = list(zip(self.outcome.classes, outcome.classes, strict=False))
         is_known = all(np.isin(own, earlier).all() for own, earlier in pairs)
         if not is_known or outcome.n_outputs != self.outcome.n_outputs:
-            raise HedgerowError(
-                "y has a class or an output that the first fit lacked. Turn off warm_start."
-            )
+            raise HedgerowError(f"y has a class or an output that the first fit lacked. {remedy}")
         values = self.values.copy()
         for codes, (own, earlier) in zip(values, pairs, strict=False):
             codes[:] = np.searchsorted(earlier, own)[codes]

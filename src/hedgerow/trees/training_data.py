@@ -32,6 +32,10 @@ class TrainingData(NamedTuple):
         return np.ones(self.n_rows) if self.weights is None else self.weights
 
     @property
+    def total_weight(self) -> float:
+        return float(self.n_rows if self.weights is None else self.weights.sum())
+
+    @property
     def light_weight(self) -> float:
         """What counts as one row. It follows the weights' scale, and is 1 if they are counts."""
         if self.weights is None:

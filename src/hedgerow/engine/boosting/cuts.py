@@ -27,6 +27,7 @@ _OFF_ROUND_NUMBERS = 0.9182736455  # or 2.0 and 1.999... would fall either side 
 _ROUNDING = 1e-13
 _LEAST_HESSIAN = 256.0  # units: a sum of fewer is too coarse to divide by
 _LEVEL_PRIOR_ROWS = 10.0
+_SUBSET_ROWS = 100  # for each level. With fewer, the best subset is mostly noise.
 
 
 class _Search(NamedTuple):
@@ -67,6 +68,8 @@ def best_split(
         return
     histogram = histograms.kept[min(number, len(histograms.kept) - 1)]
     search = _new_search(rules, orders, leaf, count_bits)
+    # One round in four tries every cut, and so finds those where the target jumps.
+    skips_cuts = rules.random_cuts and orders["salt"] & np.uint64(3) != 0
     ratios, levels = histograms.ratios[group], histograms.levels[group]
     for position in range(table.groups[group]["column"], table.groups[group + 1]["column"]):
         if not tree.is_drawn[child, position]:
@@ -75,8 +78,8 @@ def best_split(
         last = column["first"] + column["n_bins"] - 1
         gap_gradient = leaf["gradient"] - item(histogram, (0, last))
         gap_mass = leaf["mass"] - item(histogram, (1, last))
-        has_subsets = column["is_category"] and 2 < column["n_bins"] <= search.n_rows // rules.subset_rows
-        tried = _tried_cuts(rules.cut_spacing, orders["salt"], leaf, column)
+        has_subsets = column["is_category"] and 2 < column["n_bins"] <= search.n_rows // _SUBSET_ROWS
+        tried = _tried_cuts(orders["salt"], leaf, column) if skips_cuts else lanes.first(WIDTH)
         for way in range(BY_SUBSET + 1 if has_subsets else GAPS_LEFT + (gap_mass != 0)):
             first, n_cuts, gradient, mass = column["first"], signed(column["n_bins"]), 0, 0
             if way == GAPS_LEFT:
@@ -131,10 +134,10 @@ def _new_search(rules: Rules, orders: Record, leaf: Record, count_bits: int) -> 
 
 
 @inline
-def _tried_cuts(spacing: int, salt: np.uint64, leaf: Record, column: Record) -> Lanes:
-    """Every cut, or evenly spaced ones from a random start."""
-    if spacing == 1 or column["n_bins"] <= 2 * spacing:
-        return lanes.first(WIDTH)
+def _tried_cuts(salt: np.uint64, leaf: Record, column: Record) -> Lanes:
+    """Evenly spaced cuts from a random start, about as many as the square root of the bins."""
+    n_bins = column["n_bins"]
+    spacing = 1 << ((n_bins > 4) + (n_bins >= 16) + (n_bins >= 64))
     start = scrambled(salt + np.uint64(leaf["node"] << 32 | column["index"]) * GOLDEN_RATIO)
     return (lanes.numbers() + start) & (spacing - 1) == 0
 

@@ -107,9 +107,7 @@ class Rules(NamedTuple):
     max_depth: int
     max_columns: int
     subsample: float
-    subset_rows: int  # for each level, to search for subsets in a node
-    cut_spacing: int
-    smoothing: float
+    random_cuts: bool
     is_monotone: bool
     seed: np.uint64
 

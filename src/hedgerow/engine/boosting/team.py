@@ -25,7 +25,7 @@ def new_board(n_members: int) -> Longs:
 
 
 def dismiss(board: Longs) -> None:
-    board[_POSTED, 0] = DISMISSED
+    board[_POSTED, 1] = 1  # apart from the ticket, which the leader may yet overwrite
 
 
 @inline
@@ -47,6 +47,8 @@ def step_and_tasks(ticket: int) -> tuple[int, int]:
 def next_ticket(board: Longs, last: int) -> int:
     n_waits = 0
     while acquire(board, (_POSTED, 0)) == last:
+        if acquire(board, (_POSTED, 1)):
+            return DISMISSED
         n_waits = _wait(n_waits)
     return int(acquire(board, (_POSTED, 0)))
 
