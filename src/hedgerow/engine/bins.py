@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hedgerow.engine import lanes
 from hedgerow.engine.arrays import Floats, Ints, Longs, Octets, for_kernel, signed, unsigned
 from hedgerow.engine.compiling import inline, kernel
-from hedgerow.engine.lanes import read_word
+from hedgerow.engine.lanes import WIDTH, read_word
 from hedgerow.engine.ranks import DENSE, Ranks, rank_table
 from hedgerow.engine.threads import run_all
 
@@ -20,11 +21,11 @@ _SAMPLE_ROWS = 200_000
 _SAMPLE_SEED = 0x62696E73
 _BLOCK_CELLS = 1 << 16
 _LEAST_BIN_ROWS = 3
-_SEARCHED_TOGETHER = 256
+_LEAST_BLOCK_ROWS = 256
 
 
 class Edges(NamedTuple):
-    """Column `c` has `values[starts[c] : starts[c + 1]]`."""
+    """Column `c` has `values[starts[c] : starts[c + 1]]`. Sixteen spare values follow."""
 
     starts: Longs
     values: Floats
@@ -50,13 +51,13 @@ def find_edges(table: Any, max_bins: int, n_threads: int) -> Edges:
     width = max(1, _BLOCK_CELLS // n_rows) if isinstance(table, np.ndarray) else n_columns
     blocks = [slice(at, at + width) for at in range(0, n_columns, width)]
     n_bins, edges = zip(*run_all(of_columns, blocks, n_threads), strict=True)
-    return Edges(np.cumsum(np.concatenate([[0], *n_bins])), np.concatenate(edges))
+    return Edges(np.cumsum(np.concatenate([[0], *n_bins])), np.concatenate([*edges, np.zeros(WIDTH)]))
 
 
 def bin_dense(table: Any, columns: Longs, edges: Edges, bins: Octets, at: int, n_threads: int) -> None:
     """Overwrite `bins[line, at + row]` for each of the columns. A gap follows the last bin."""
     n_rows = table.shape[0]
-    height = max(_SEARCHED_TOGETHER, _BLOCK_CELLS // max(1, len(columns)))
+    height = max(_LEAST_BLOCK_ROWS, _BLOCK_CELLS // max(1, len(columns)))
     lines = np.arange(len(columns) + 1)
 
     def bin_rows(start: int) -> None:
@@ -74,26 +75,22 @@ def bin_runs(
 ) -> None:
     """Run `i`, `cells[bounds[i] : bounds[i + 1]]`, is of `columns[i]` and goes to `targets[i]`."""
     for run, column in enumerate(columns):
-        own = edges.values[edges.starts[column] : edges.starts[column + 1]]
-        for start in range(bounds[run], bounds[run + 1], _SEARCHED_TOGETHER):
-            part = cells[start : min(start + _SEARCHED_TOGETHER, bounds[run + 1])]
-            find_bins(part, own, len(own), bins[targets[run] + start - bounds[run] :])
+        gap = edges.starts[column + 1] - edges.starts[column]
+        find_bins(cells[bounds[run] : bounds[run + 1]], edges, column, gap, bins[targets[run] :])
 
 
 @inline
-def find_bins(cells: Floats, edges: Floats, gap: int, bins: Octets) -> None:
-    """Binary searches in lockstep, with no branch on the data."""
+def find_bins(cells: Floats, edges: Edges, column: int, gap: int, bins: Octets) -> None:
+    """Two comparisons with sixteen edges each: every sixteenth, then those between two of them."""
+    own, n_edges = edges.values[edges.starts[column] :], edges.starts[column + 1] - edges.starts[column]
+    places = lanes.numbers() * WIDTH + (WIDTH - 1)
+    coarse = lanes.gather(own, 0, places, places < n_edges, lanes.repeat(np.inf))
     for at in range(len(cells)):
-        bins[at] = 0
-    n_left = len(edges)
-    while n_left > 1:
-        half = n_left >> 1
-        upper = edges[half - 1 :]
-        for at in range(len(cells)):
-            bins[at] += half * (upper[bins[at]] < cells[at])
-        n_left -= half
-    for at in range(len(cells)):
-        bins[at] = gap if np.isnan(cells[at]) else bins[at]
+        cell = cells[at]
+        first = WIDTH * lanes.count(coarse < cell) if n_edges > WIDTH else 0
+        # What lies past the column's last edge does no harm: that edge is never below a cell.
+        place = first + lanes.first_set(~(lanes.load(own, first) < cell))
+        bins[at] = gap if np.isnan(cell) else place
 
 
 @kernel

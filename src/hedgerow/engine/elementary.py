@@ -14,7 +14,8 @@ _SHIFT = 1.5 * 2.0**52  # adding this leaves a float's whole part in its lowest 
 _SHIFT_BITS = int(np.float64(_SHIFT).view(np.int64))
 _SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 _LOG_2 = math.log(2.0)
-_EXP_TERMS = tuple(1 / math.factorial(power) for power in range(10, -1, -1))
+_EXP_TERMS = tuple(1 / math.factorial(power) for power in range(10))
+_LOG_TERMS = tuple(2 / (2 * power + 1) for power in range(10))
 _LARGEST_EXPONENT = 300.0
 
 
@@ -36,21 +37,27 @@ def log(x: Lanes) -> Lanes:
     exponent = ((bits - _SQRT_HALF_BITS + (1023 << 52)) >> 52) - 1023
     mantissa = lanes.reinterpret(bits - (exponent << 52), np.float64)  # within √½ to √2
     ratio = (mantissa - 1.0) / (mantissa + 1.0)
-    square, series = ratio * ratio, lanes.repeat(0.0)
-    for odd in (19.0, 17.0, 15.0, 13.0, 11.0, 9.0, 7.0, 5.0, 3.0, 1.0):
-        series = series * square + 2.0 / odd
+    series = _polynomial(ratio * ratio, _LOG_TERMS)
     return ratio * series + lanes.convert(lanes.convert(exponent, np.int32), np.float64) * _LOG_2
 
 
 @inline
 def exp(x: Lanes) -> Lanes:
-    """To about one part in 1e12, and level beyond 300 either way, so that sums stay finite."""
+    """To about one part in 1e11, and level beyond 300 either way, so that sums stay finite."""
     x = clip(x, -_LARGEST_EXPONENT, _LARGEST_EXPONENT)
     doublings = rounded(x * (1 / _LOG_2))
-    rest, series = x - as_floats(doublings) * _LOG_2, lanes.repeat(_EXP_TERMS[0])
-    for term in _EXP_TERMS[1:]:
-        series = series * rest + term
+    series = _polynomial(lanes.multiply_add(as_floats(doublings), -_LOG_2, x), _EXP_TERMS)
     return lanes.reinterpret(lanes.reinterpret(series, np.int64) + (doublings << 52), np.float64)
+
+
+@inline
+def _polynomial(x: Lanes, terms: tuple[float, ...]) -> Lanes:
+    """Of ten terms, the constant first. Odd and even powers are summed apart, to overlap."""
+    square, even, odd = x * x, lanes.repeat(terms[8]), lanes.repeat(terms[9])
+    for even_term, odd_term in (terms[6:8], terms[4:6], terms[2:4], terms[0:2]):
+        even = lanes.multiply_add(even, square, even_term)
+        odd = lanes.multiply_add(odd, square, odd_term)
+    return lanes.multiply_add(odd, x, even)
 
 
 @inline

@@ -26,8 +26,8 @@ Lanes = Any  # for annotations: lanes exist only inside compiled code
 _I1, _I16, _I32, _I64 = map(ir.IntType, (1, 16, 32, 64))
 
 
-def has_native_compress() -> bool:
-    """Whether `compress` is one instruction on the CPU that kernels are compiled for."""
+def has_avx512() -> bool:
+    """Whether `compress` and `pick` are single instructions on the CPU that kernels are compiled for."""
     return "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 
 
@@ -178,6 +178,14 @@ def add_where(context: Any, builder: Any, sig: Any, mask: Any, sums: Any, term: 
     return builder.select(mask, builder.fadd(sums, term), sums)
 
 
+@operation(lambda a, b, c: _lanes_among(a, b, c))
+def multiply_add(context: Any, builder: Any, sig: Any, *operands: Any) -> Any:
+    """`a * b + c`, rounded once."""
+    pairs = zip(operands, sig.args, strict=True)
+    a, b, c = (_as_lanes(context, builder, *pair, sig.return_type) for pair in pairs)
+    return call(builder, f"llvm.fma.{_suffix(a.type)}", a.type, a, b, c)
+
+
 @operation(lambda lanes, dtype: LanesType(dtype.instance_type))
 def convert(context: Any, builder: Any, sig: Any, lanes: Any, dtype: Any) -> Any:
     """The same numbers in another type. Floats are truncated, and must fit."""
@@ -313,6 +321,24 @@ def gather(
     addresses = _VectorAddress(builder, base, wide, pointers)
     name = f"llvm.masked.gather.{_suffix(fill.type)}.v{WIDTH}p0"
     return call(builder, name, fill.type, addresses, _I32(1), mask, fill)
+
+
+@operation(lambda: types.boolean)
+def can_pick(context: Any, builder: Any, sig: Any) -> Any:
+    return context.get_constant(types.boolean, has_avx512())
+
+
+@operation(lambda table, places: table if table.dtype == types.float64 else None)
+def pick(context: Any, builder: Any, sig: Any, table: Any, places: Any) -> Any:
+    """`table[places % 16]` for 64-bit places. Call it only where `can_pick()`."""
+    if not has_avx512():
+        return table
+    low, high = _slice(builder, table, 0, 8), _slice(builder, table, 8, 8)
+    halves = (
+        call(builder, "llvm.x86.avx512.vpermi2var.pd.512", low.type, low, own, high)
+        for own in (_slice(builder, places, 0, 8), _slice(builder, places, 8, 8))
+    )
+    return builder.shuffle_vector(*halves, _constant(_I32, range(WIDTH)))
 
 
 class _VectorAddress(ir.Instruction):

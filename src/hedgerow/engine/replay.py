@@ -13,7 +13,7 @@ from hedgerow.engine import lanes
 from hedgerow.engine.arrays import Floats, Longs, Octets, Records, aligned, for_kernel
 from hedgerow.engine.bins import Edges, find_bins
 from hedgerow.engine.compiling import inline, kernel
-from hedgerow.engine.lanes import store, where
+from hedgerow.engine.lanes import WIDTH, load, store, where
 from hedgerow.engine.nodes import (
     COLUMN_SHIFT,
     FIRST_LEVEL,
@@ -31,8 +31,9 @@ BLOCK = 256
 _MOVE = np.dtype([("line", np.uint32), ("cut", "u1"), ("leaf", "u1"), ("n_toggles", "u1")], True)
 _GAP = 255
 _EDGES_IN_LINE = _GAP - 1
-_TREES_TOGETHER = 4
+_MOST_PICKED = 64  # leaves
 _load_block = lanes.loader(BLOCK)
+_load_one = lanes.loader(1)  # plain loads would be made into gathers, which are slower
 
 
 class Script(NamedTuple):
@@ -71,7 +72,7 @@ def write_script(trees: Trees) -> Script:
     toggles = np.unpackbits(changes.view(np.uint8), bitorder="little").reshape(-1, 64)
     moves["n_toggles"][is_subset] = toggles.sum(axis=1)
     starts = (trees.starts - np.arange(len(trees.starts))) // 2
-    values = np.empty(len(splits) + trees.n_trees)
+    values = np.zeros(len(splits) + trees.n_trees + 2 * WIDTH)
     _name_leaves(trees.starts, trees.nodes, trees.values, np.empty(MAX_NODES, np.uint8), moves, values)
     return Script(
         edge_columns,
@@ -91,15 +92,15 @@ def _number_thresholds(columns: Longs, thresholds: Floats) -> tuple[Longs, Edges
     owners, ranks = np.divmod(keys, max(1, len(distinct)))
     places = (np.arange(len(keys)) - np.searchsorted(owners, owners)) % _EDGES_IN_LINE
     firsts, pairs = np.flatnonzero(places == 0), np.cumsum(places == 0) - 1
-    edges = np.full(len(keys) + len(firsts), np.inf)
+    edges = np.full(len(keys) + len(firsts) + WIDTH, np.inf)
     edges[np.arange(len(keys)) + pairs] = distinct[ranks]
-    starts = np.append(firsts + np.arange(len(firsts)), len(edges))
+    starts = np.append(firsts + np.arange(len(firsts)), len(keys) + len(firsts))
     return owners[firsts], Edges(starts, edges), pairs[numbers], places[numbers]
 
 
 def replay(script: Script, rows: Floats, sums: Floats) -> None:
     """Overwrite `sums[row, k]` with the total of trees `k`, `k + width` and so on, in that order."""
-    bins = aligned((2 * len(script.columns) + 1 + _TREES_TOGETHER, BLOCK), np.uint8)
+    bins = aligned((2 * len(script.columns) + 2, BLOCK), np.uint8)
     cells = for_kernel(rows.T[script.columns], np.float64)
     _replay_blocks(script, cells, bins, aligned(BLOCK, np.float64), sums)
 
@@ -124,26 +125,19 @@ def _name_leaves(
 @kernel
 def _replay_blocks(script: Script, cells: Floats, bins: Octets, totals: Floats, sums: Floats) -> None:
     n_outputs, n_trees, spare = sums.shape[1], len(script.starts) - 1, 2 * len(cells)
-    reached, edges = bins[spare + 1 :], script.edges
+    reached = bins[spare + 1]
     for start in range(0, len(sums), BLOCK):
         n_rows = min(BLOCK, len(sums) - start)
         for pair in range(len(cells)):
-            own = edges.values[edges.starts[pair] : edges.starts[pair + 1]]
-            find_bins(cells[pair, start : start + n_rows], own, _GAP, bins[2 * pair])
+            find_bins(cells[pair, start : start + n_rows], script.edges, pair, _GAP, bins[2 * pair])
             store(bins, (2 * pair + 1, 0), _load_block(bins, (2 * pair, 0)) + 1)
         for output in range(n_outputs):
-            for row in range(n_rows):
+            for row in range(BLOCK):
                 totals[row] = 0.0
-            tree = output
-            while tree < n_trees:
-                count = _TREES_TOGETHER if tree + (_TREES_TOGETHER - 1) * n_outputs < n_trees else 1
-                for each in range(count):
-                    _find_leaves(script, tree + each * n_outputs, bins, spare, reached[each])
-                if count == 1:  # a constant argument gives each case a loop of its own
-                    _add_values(script, tree, n_outputs, 1, reached, totals[:n_rows])
-                else:
-                    _add_values(script, tree, n_outputs, _TREES_TOGETHER, reached, totals[:n_rows])
-                tree += count * n_outputs
+            for tree in range(output, n_trees, n_outputs):
+                _find_leaves(script, tree, bins, spare, reached)
+                first, n_moves = script.starts[tree], script.starts[tree + 1] - script.starts[tree]
+                add_leaf_values(script.values[first + tree :], n_moves + 1, reached, totals)
             for row in range(n_rows):
                 sums[start + row, output] = totals[row]
 
@@ -165,16 +159,16 @@ def _find_leaves(script: Script, tree: int, bins: Octets, spare: int, reached: O
 
 
 @inline
-def _add_values(
-    script: Script, first: int, step: int, count: int, reached: Octets, totals: Floats
-) -> None:
-    def values_of(each: int) -> Floats:
-        tree = first + min(each, count - 1) * step
-        return script.values[script.starts[tree] + tree :]
-
-    values = values_of(0), values_of(1), values_of(2), values_of(3)
-    for row in range(len(totals)):
-        total = totals[row]
-        for each in range(count):
-            total += lanes.item(values[each], lanes.item(reached, (each, row)))
-        totals[row] = total
+def add_leaf_values(values: Floats, n_leaves: int, leaves: Records, totals: Floats) -> None:
+    """Add `values[leaves[row]]` to each total. Rows come in sixteens, and `values` has 32 spare."""
+    if not (lanes.can_pick() and n_leaves <= _MOST_PICKED):
+        for row in range(len(totals)):
+            store(totals, row, _load_one(totals, row) + _load_one(values, leaves[row]))
+        return
+    for first in range(0, n_leaves, 2 * WIDTH):
+        low, high = load(values, first), load(values, first + WIDTH)
+        for at in range(0, len(totals), WIDTH):
+            places = lanes.convert(load(leaves, at), np.int64) - first
+            picked = where(places < WIDTH, lanes.pick(low, places), lanes.pick(high, places))
+            is_here = lanes.reinterpret(places, np.uint64) < 2 * WIDTH
+            store(totals, at, lanes.add_where(is_here, load(totals, at), picked))

@@ -16,7 +16,7 @@ from hedgerow.engine.workspace import (
     counts_rows,
 )
 
-_NATIVE_COMPRESS = lanes.has_native_compress()
+_NATIVE_COMPRESS = lanes.has_avx512()
 
 
 @helper

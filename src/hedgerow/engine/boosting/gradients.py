@@ -8,6 +8,7 @@ from hedgerow.engine.boosting.state import HUBER, LOGISTIC, QUANTILE, SOFTMAX, S
 from hedgerow.engine.compiling import inline
 from hedgerow.engine.elementary import clip, exp, log, magnitude, rounded
 from hedgerow.engine.lanes import WIDTH, Lanes, load, store, where
+from hedgerow.engine.replay import add_leaf_values
 
 
 @inline
@@ -100,8 +101,7 @@ def normalise(rows: Rows, block: int) -> None:
 
 
 @inline
-def add_tree(rows: Rows, output: int, values: Floats, block: int) -> None:
+def add_tree(rows: Rows, orders: Record, values: Floats, block: int) -> None:
     own = slice(rows.bounds[block], rows.bounds[block + 1])
-    scores, leaf_of = rows.scores[output, own], rows.leaf_of[own]
-    for row in range(len(scores)):
-        scores[row] += values[leaf_of[row]]
+    scores = rows.scores[orders["output"]]
+    add_leaf_values(values, orders["n_leaves"], rows.leaf_of[own], scores[own])

@@ -240,7 +240,7 @@ def new_tree(table: Table, rows: Rows, max_leaves: int, shapes: Floats) -> Tree:
         np.ones((2, len(table.columns)), bool),
         np.argsort(table.columns["index"]),
         np.empty((len(rows.blocks), max_leaves, 3)),
-        aligned(max_leaves, np.float64),
+        aligned(max_leaves + 2 * WIDTH, np.float64),
         shapes,
         np.ones((len(shapes), 2)),
         aligned(8, np.uint64),

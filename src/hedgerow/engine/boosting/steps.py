@@ -66,7 +66,7 @@ def _do_tasks(ticket: int, first_task: int, stop_task: int, work: Work) -> None:
                 if step == NORMALISE:
                     normalise(rows, block)
                 elif step == ADD_TREE:
-                    add_tree(rows, orders["output"], tree.values, block)
+                    add_tree(rows, orders, tree.values, block)
                 else:
                     find_gradients(rules, rows, orders, block, step == SUM_EXACTLY)
                 if step == SUM_EXACTLY:
