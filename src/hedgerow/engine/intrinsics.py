@@ -93,6 +93,13 @@ def raise_to(context: Any, builder: Any, sig: Any, longs: Any, at: Any, value: A
     return builder.atomic_rmw("max", pointer, value, "acq_rel")
 
 
+@operation(lambda longs, at: types.int64)
+def increment(context: Any, builder: Any, sig: Any, longs: Any, at: Any) -> Any:
+    """Add one to `longs[at]`, atomically. Returns what it was."""
+    pointer = address(context, builder, sig, longs, at, _I64(1))
+    return builder.atomic_rmw("add", pointer, _I64(1), "monotonic")
+
+
 @operation(lambda: types.none)
 def pause(context: Any, builder: Any, sig: Any) -> Any:
     """Tell the core that this is a waiting loop."""

@@ -324,13 +324,14 @@ def gather(
 
 
 @operation(lambda: types.boolean)
-def can_pick(context: Any, builder: Any, sig: Any) -> Any:
+def on_avx512(context: Any, builder: Any, sig: Any) -> Any:
+    """`has_avx512`, as a constant inside a kernel."""
     return context.get_constant(types.boolean, has_avx512())
 
 
 @operation(lambda table, places: table if table.dtype == types.float64 else None)
 def pick(context: Any, builder: Any, sig: Any, table: Any, places: Any) -> Any:
-    """`table[places % 16]` for 64-bit places. Call it only where `can_pick()`."""
+    """`table[places % 16]` for 64-bit places. Call it only where `on_avx512()`."""
     if not has_avx512():
         return table
     low, high = _slice(builder, table, 0, 8), _slice(builder, table, 8, 8)
@@ -391,6 +392,12 @@ def count(context: Any, builder: Any, sig: Any, mask: Any) -> Any:
 def bits(context: Any, builder: Any, sig: Any, mask: Any) -> Any:
     """A word whose bit `k` is lane `k` of the mask."""
     return builder.zext(builder.bitcast(mask, ir.IntType(mask.type.count)), _I64)
+
+
+@operation(lambda word: _MASK)
+def mask_of(context: Any, builder: Any, sig: Any, word: Any) -> Any:
+    """The reverse of `bits`, for the word's lowest sixteen."""
+    return builder.bitcast(builder.trunc(word, _I16), ir.VectorType(_I1, WIDTH))
 
 
 @operation(lambda mask: types.int64)

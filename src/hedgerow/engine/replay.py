@@ -161,7 +161,7 @@ def _find_leaves(script: Script, tree: int, bins: Octets, spare: int, reached: O
 @inline
 def add_leaf_values(values: Floats, n_leaves: int, leaves: Records, totals: Floats) -> None:
     """Add `values[leaves[row]]` to each total. Rows come in sixteens, and `values` has 32 spare."""
-    if not (lanes.can_pick() and n_leaves <= _MOST_PICKED):
+    if not (lanes.on_avx512() and n_leaves <= _MOST_PICKED):
         for row in range(len(totals)):
             store(totals, row, _load_one(totals, row) + _load_one(values, leaves[row]))
         return

@@ -25,7 +25,7 @@ from hedgerow.engine.nodes import (
 from hedgerow.engine.randomness import below
 from hedgerow.engine.sorting import float_key
 
-_ROWS_FOR_TALLY_STEP = 4096  # for each thread: fewer do not repay merging its tally
+_ROWS_FOR_TALLY_STEP = 1536  # for each thread: fewer do not repay merging its tally
 
 
 @inline
@@ -58,11 +58,11 @@ def grow_tree(work: Work, nodes: Records, figures: Records) -> int:
         orders["leaf"], orders["moved_to"] = number, new
         orders["subtracts"] = is_kept and leaves[number]["is_open"]
         orders["lists"] = leaves[new]["is_open"] or orders["subtracts"]
+        orders["n_moved"] = leaves[new]["mass"] & ((1 << rows.count_bits) - 1)
         run(MOVE, work)
         if orders["lists"]:
             n_groups = len(tree.found)
-            n_listed = leaves[new]["mass"] & ((1 << rows.count_bits) - 1)
-            is_large = n_groups > 1 and n_listed >= n_groups * _ROWS_FOR_TALLY_STEP
+            is_large = n_groups > 1 and orders["n_moved"] >= n_groups * _ROWS_FOR_TALLY_STEP
             orders["n_tallies"] = n_groups if is_large else 0
             if is_large:
                 run(TALLY, work)

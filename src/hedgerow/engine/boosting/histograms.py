@@ -1,20 +1,19 @@
 """From a list of rows to each column's running sums of gradient and mass."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hedgerow.engine import lanes
 from hedgerow.engine.arrays import Longs, Octets, Record, signed
-from hedgerow.engine.boosting.state import CHUNK, Histograms, Listing
+from hedgerow.engine.boosting.state import CHUNK, Histograms, Listed, Listing
 from hedgerow.engine.boosting.table import NOT_DERIVED, STRIDE, STRIP, Entries, Table
+from hedgerow.engine.boosting.team import share
 from hedgerow.engine.compiling import inline
 from hedgerow.engine.intrinsics import prefetch
 from hedgerow.engine.lanes import WIDTH, item, load, load_pair, store
 
 _load_strip = lanes.loader(STRIP)
 _AHEAD = 24  # rows
-
-Listed = NDArray[np.uint32]
+_PASS = 10  # bundles
 
 
 @inline
@@ -69,17 +68,14 @@ def _fetch(
 
 @inline
 def _add_strip(codes: Octets, sums: Longs, n_rows: int, width: int, tally: Longs) -> None:
-    """Four stretches fit the first cache. A constant count gives each case its own loop."""
-    for first in range(0, width, 4):
-        own_codes, own_tally = codes[first:], tally[2 * STRIDE * first :]
-        if width - first >= 4:
-            _add_bundles(4, own_codes, sums, n_rows, width, own_tally)
-        elif width - first == 3:
-            _add_bundles(3, own_codes, sums, n_rows, width, own_tally)
-        elif width - first == 2:
-            _add_bundles(2, own_codes, sums, n_rows, width, own_tally)
-        else:
-            _add_bundles(1, own_codes, sums, n_rows, width, own_tally)
+    """Up to ten bundles in each pass: their stretches fit the first cache.
+
+    Fewer would leave the CPU waiting wherever one row has the code of the last.
+    """
+    n_passes = -(-width // _PASS)
+    for each in range(n_passes):
+        first, stop = share(each, n_passes, width)
+        _add_bundles(stop - first, codes[first:], sums, n_rows, width, tally[2 * STRIDE * first :])
 
 
 @inline
@@ -88,7 +84,9 @@ def _add_bundles(
 ) -> None:
     for at in range(n_rows):
         pair = load_pair(sums, 2 * at)
-        for bundle in range(count):
+        for bundle in range(_PASS):  # a constant bound lets the compiler unroll it
+            if bundle == count:
+                break
             place = 2 * (STRIDE * bundle + signed(item(codes, at * width + bundle)))
             store(tally, place, load_pair(tally, place) + pair)
 

@@ -1,11 +1,10 @@
 """Moving rows to a new leaf. Rows keep their order: each only carries the number of its leaf."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hedgerow.engine import lanes
 from hedgerow.engine.arrays import Octets, Record, unsigned
-from hedgerow.engine.boosting.state import BY_SUBSET, GAPS_LEFT, LIST_SLACK, Listing, Rows
+from hedgerow.engine.boosting.state import BY_SUBSET, GAPS_LEFT, LIST_SLACK, Listed, Listing, Rows
 from hedgerow.engine.boosting.table import SPARSE, WORD, Table
 from hedgerow.engine.boosting.team import share
 from hedgerow.engine.compiling import inline
@@ -56,6 +55,7 @@ def move_rows(
     first_block, stop_block = share(shard, len(listing.runs), len(rows.blocks))
     start, stop = rows.bounds[first_block], rows.bounds[stop_block]
     leaf, moved_to, lists = orders["leaf"], orders["moved_to"], orders["lists"]
+    are_many = orders["n_moved"] * WORD > 2 * rows.n_rows
     first_toggle, others = toggles[0], toggles[1 : orders["n_toggles"]]
     listing.runs[shard, 0] = n_listed = start + shard * LIST_SLACK
     for word in range(unsigned(start // WORD), unsigned(stop // WORD)):
@@ -67,17 +67,22 @@ def move_rows(
         moves &= leaves == leaf
         store(rows.leaf_of, at, where(moves, moved_to, leaves))
         if lists:
-            n_listed = _list(lanes.bits(moves) & rows.bag[word], at, listing.rows, n_listed)
+            n_listed = _list(lanes.bits(moves) & rows.bag[word], at, are_many, listing.rows, n_listed)
     listing.runs[shard, 1] = n_listed
 
 
 @inline
-def _list(picked: np.uint64, first_row: int, listed: NDArray[np.uint32], at: int) -> int:
-    stop = at + count_bits(picked)
+def _list(picked: np.uint64, first_row: int, are_many: bool, listed: Listed, at: int) -> int:
+    stop, numbers = at + count_bits(picked), lanes.reinterpret(lanes.numbers(), np.uint32)
     if picked == _ALL:
         for part in range(0, WORD, WIDTH):
-            numbers = lanes.reinterpret(lanes.numbers(), np.uint32)
             store(listed, at + part, numbers + (first_row + part))
+        return int(stop)
+    if are_many and lanes.on_avx512():
+        for part in range(0, WORD, WIDTH):
+            mask = lanes.mask_of(picked >> np.uint64(part))
+            lanes.compress(listed, at, numbers + (first_row + part), mask)
+            at += lanes.count(mask)
         return int(stop)
     while True:  # four at a time, needed or not, since a test for each would be mispredicted
         for _ in range(4):

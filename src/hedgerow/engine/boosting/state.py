@@ -17,11 +17,12 @@ from hedgerow.engine.nodes import MAX_LEVELS, NODE
 
 SQUARED, LOGISTIC, SOFTMAX, TWEEDIE, QUANTILE, HUBER = range(6)
 MAX_LEAVES = 2**16 - 1
-CHUNK = 1024  # rows fetched at a time for a histogram
+CHUNK = 512  # rows fetched at a time for a histogram
 LIST_SLACK = 64
 SORTED_LEVELS = MAX_LEVELS + 1 + WIDTH  # room in a histogram for a category's levels in order
 
 GAPS_RIGHT, GAPS_LEFT, BY_SUBSET = range(3)
+Listed = NDArray[np.uint32]
 
 _LEAST_BLOCK_ROWS, _MOST_BLOCKS = 512, 128
 _HISTOGRAM_BYTES = 1 << 28
@@ -73,10 +74,9 @@ ORDERS = _record(
     hessian_unit=np.float64,
     shape=np.float64,  # the quantile, the Tweedie power or the width of Huber's loss
     n_leaves=np.int64,
-    unused=np.int64,
-    unused2=np.int64,
     leaf=np.int64,
     moved_to=np.int64,
+    n_moved=np.int64,  # of the rows in the bag
     line=np.int64,
     n_toggles=np.int64,
     n_tallies=np.int64,
@@ -134,7 +134,7 @@ class Rows(NamedTuple):
 class Listing(NamedTuple):
     """The rows of the leaf that is being measured, in a run for each thread that found them."""
 
-    rows: NDArray[np.uint32]
+    rows: Listed
     runs: Longs  # start and stop
 
 

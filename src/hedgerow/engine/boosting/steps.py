@@ -12,6 +12,8 @@ from hedgerow.engine.compiling import helper, inline
 
 NORMALISE, GRADIENTS, SUM_EXACTLY, ADD_TREE, MOVE, TALLY, SEARCH, CENTRE_LEAVES = range(8)
 
+_PIECE_ROWS = 8192  # so that a quicker core can take more of a large leaf
+
 
 @inline
 def run(step: int, work: Work) -> None:
@@ -44,13 +46,14 @@ def _do_tasks(ticket: int, first_task: int, stop_task: int, work: Work) -> None:
             move_rows(table.by_column[orders["line"]], tree.toggles, orders, rows, listing, task)
         elif step in (TALLY, SEARCH):
             # A large leaf is tallied by rows, in a step of its own, and a small one by columns.
-            leaf = tree.leaves[orders["moved_to"]]
-            n_listed = leaf["mass"] & ((1 << rows.count_bits) - 1)
-            part, groups = (0, n_listed), (task, task + 1)
+            leaf, n_listed = tree.leaves[orders["moved_to"]], orders["n_moved"]
+            piece, n_pieces, groups = 0, 0 if orders["n_tallies"] else 1, (task, task + 1)
             if step == TALLY:
-                part, groups = team.share(task, n_tasks, n_listed), (0, n_tasks)
-            if step == TALLY or not orders["n_tallies"]:
+                piece, n_pieces, groups = task, max(n_tasks, n_listed // _PIECE_ROWS), (0, n_tasks)
+            while piece < n_pieces:
+                part = team.share(piece, n_pieces, n_listed)
                 tally_rows(table, rows.sums, listing, part, groups, histograms, task)
+                piece = team.next_piece(board) if n_pieces > n_tasks else n_pieces
             if step == SEARCH:
                 kept = histograms.kept[min(orders["moved_to"], len(histograms.kept) - 1)]
                 sum_up(table, task, orders["n_tallies"], leaf, histograms.tallies, kept)

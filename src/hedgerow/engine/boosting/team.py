@@ -9,7 +9,7 @@ import numpy as np
 
 from hedgerow.engine.arrays import Longs
 from hedgerow.engine.compiling import inline
-from hedgerow.engine.intrinsics import acquire, pause, raise_to, release, yield_cpu
+from hedgerow.engine.intrinsics import acquire, increment, pause, raise_to, release, yield_cpu
 
 DISMISSED = -1
 MAX_MEMBERS = 255
@@ -31,7 +31,7 @@ def dismiss(board: Longs) -> None:
 @inline
 def post(board: Longs, step: int, n_tasks: int) -> int:
     """Later tickets are greater, and none needs another to be understood."""
-    board[_ISSUED, 0] += 1
+    board[_ISSUED, 0], board[_ISSUED, 1] = board[_ISSUED, 0] + 1, n_tasks
     ticket = int(board[_ISSUED, 0] << 16 | step << 8 | n_tasks)
     if n_tasks > 1:
         release(board, (_POSTED, 0), ticket)
@@ -57,6 +57,12 @@ def next_ticket(board: Longs, last: int) -> int:
 def claim(board: Longs, task: int, ticket: int) -> bool:
     place = (_TASKS + task, _CLAIMED)
     return task == 0 or (acquire(board, place) < ticket and raise_to(board, place, ticket) < ticket)
+
+
+@inline
+def next_piece(board: Longs) -> int:
+    """For steps with more pieces than tasks: each task starts on its own, then takes the next."""
+    return int(increment(board, (_ISSUED, 1)))
 
 
 @inline
