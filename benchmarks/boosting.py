@@ -47,7 +47,11 @@ def compare(splits, n_rounds, n_threads, as_frames):
             f"{fit_ratio:.1f}",
             *(f"{losses[library]:.5g}" for library in ("hedgerow", "lightgbm")),
             f"{1e3 * ours:.1f}",
-            *(text for own in (walkers, catboost) for text in (f"{1e3 * own:.1f}", f"{own / ours:.1f}")),
+            *(
+                text
+                for own in (walkers, catboost)
+                for text in (f"{1e3 * own:.1f}", f"{own / ours:.1f}")
+            ),
         )
     print_means(**ratios)
 
@@ -91,7 +95,9 @@ def one_row_and_shap(splits, n_threads):
         booster = theirs.booster_
         our_row = one_row_seconds(getattr(ours, "predict_proba", ours.predict), split.X_test)
         their_row = min(
-            one_row_seconds(lambda row, n=n, own=booster: own.predict(row, num_threads=n), split.X_test)
+            one_row_seconds(
+                lambda row, n=n, own=booster: own.predict(row, num_threads=n), split.X_test
+            )
             for n in (1, n_threads)
         )
         X = np.resize(split.X_test, (_SHAP_ROWS, split.X_test.shape[1]))
@@ -102,7 +108,9 @@ def one_row_and_shap(splits, n_threads):
         their_times = [
             len(X) / len(few) * seconds(explain, few)
             for explain in (
-                lambda rows, own=booster: own.predict(rows, pred_contrib=True, num_threads=n_threads),
+                lambda rows, own=booster: own.predict(
+                    rows, pred_contrib=True, num_threads=n_threads
+                ),
                 explainer.shap_values,
             )
         ]
@@ -130,7 +138,9 @@ def defaults(splits, n_threads):
         for library in ("hedgerow", "catboost"):
             train, test = tables(library, split, as_frames=True)
             if library == "hedgerow":
-                model = getattr(hedgerow, f"GradientBoosting{task}")(n_jobs=n_threads, random_state=0)
+                model = getattr(hedgerow, f"GradientBoosting{task}")(
+                    n_jobs=n_threads, random_state=0
+                )
             else:
                 model = getattr(catboost, f"CatBoost{task}")(**catboost_basics(train, n_threads))
             times.append(seconds(model.fit, train, split.y_train))

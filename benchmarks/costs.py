@@ -41,7 +41,9 @@ def one_row_and_file(splits, n_threads):
             for library in ("hedgerow", "scikit-learn")
         )
         theirs.set_params(n_jobs=1)  # its quickest setting for one row
-        our_time, their_time = (one_row_seconds(model.predict, split.X_test) for model in (ours, theirs))
+        our_time, their_time = (
+            one_row_seconds(model.predict, split.X_test) for model in (ours, theirs)
+        )
         with tempfile.TemporaryDirectory() as folder:
             hedgerow.save(ours, path := Path(folder, "forest.hedgerow"))
             our_size, their_size = path.stat().st_size, len(pickle.dumps(theirs))
@@ -130,7 +132,11 @@ def _added_megabytes(folder, name, library, family, n_threads):
 
     split = load(folder, name)
     is_boosting = family == "GradientBoosting"
-    model = boosters.build(library, split, n_threads) if is_boosting else build(library, family, split, 0, n_threads)
+    model = (
+        boosters.build(library, split, n_threads)
+        if is_boosting
+        else build(library, family, split, 0, n_threads)
+    )
     model.fit(split.X_train[:200], split.y_train[:200])
     Path("/proc/self/clear_refs").write_text("5")
     before = status("VmRSS")
@@ -148,4 +154,6 @@ def first_use():
     for family in ("RandomForest", "GradientBoosting"):
         with tempfile.TemporaryDirectory() as cache:
             empty = seconds(run, family, cache)
-            print_row(family, f"{empty:.1f}", f"{median_seconds(run, family, cache, repeats=5):.2f}")
+            print_row(
+                family, f"{empty:.1f}", f"{median_seconds(run, family, cache, repeats=5):.2f}"
+            )

@@ -9,13 +9,14 @@ import numpy as np
 import boosters
 import boosting
 import costs
+import precision
 import speed
 from datasets import BOOSTING_SETS, DEFAULTS_SETS, FOREST_SETS, load
 from hedgerow.engine.threads import usable_cpus
 from peers import build
 
 FAMILIES = {"forest": "RandomForest", "extra-trees": "ExtraTrees", "tree": "DecisionTree"}
-BOOSTING_PARTS = ("boosting", "boosting-arrays", "row-and-shap", "defaults")
+BOOSTING_PARTS = ("boosting", "boosting-arrays", "row-and-shap", "defaults", "precision")
 PARTS = (*FAMILIES, "row-and-file", "frames", *BOOSTING_PARTS, "memory", "first-use")
 
 
@@ -50,6 +51,8 @@ def main():
             boosting.one_row_and_shap(splits(BOOSTING_SETS, _warm_boosters), n_threads)
         elif part == "defaults":
             boosting.defaults(splits(DEFAULTS_SETS, _warm_boosters), n_threads)
+        elif part == "precision":
+            precision.compare(n_threads)
         elif part == "memory":
             costs.memory(options.data, n_threads)
         else:

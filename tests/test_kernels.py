@@ -11,9 +11,9 @@ from numba import njit
 
 import naive
 from hedgerow.engine import lanes
+from hedgerow.engine.elementary import exp, log
 from hedgerow.engine.ranks import DENSE, rank_table
 from hedgerow.engine.resampling import drawn_rows, new_bootstrap
-from hedgerow.engine.scoring import _log
 from hedgerow.engine.sorting import float_key, floats_of, new_sorter, sort
 
 
@@ -78,6 +78,17 @@ def test_sort_of_values_that_differ_only_in_late_digits(rng):
 
 
 @njit
+def use_exp(values, powers):
+    lanes.store(powers, 0, exp(lanes.load(values, 0)))
+
+
+@given(arrays(float, 16, elements=st.floats(-1000, 1000) | st.floats(-2, 2)))
+def test_exp_equals_numpys(values):
+    use_exp(values, powers := np.empty(16))
+    np.testing.assert_allclose(powers, np.exp(np.clip(values, -300, 300)), rtol=1e-11)
+
+
+@njit
 def use_lanes(values, picks, size, packed, gathered, logs):
     own, inside = lanes.load(values, 0), lanes.first(size)
     is_large = inside & (own > 1.0)
@@ -85,7 +96,7 @@ def use_lanes(values, picks, size, packed, gathered, logs):
     lanes.store(
         gathered, 0, lanes.gather(values, 0, lanes.load(picks, 0), inside, lanes.repeat(-1.0))
     )
-    lanes.store(logs, 0, _log(own))
+    lanes.store(logs, 0, log(own))
     kept = lanes.where(inside, own, 0.0)
     return (
         lanes.total(kept),

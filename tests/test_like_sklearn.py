@@ -43,7 +43,8 @@ def excused(estimator):
 @pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::UserWarning")
 @parametrize_with_checks(
     [getattr(hedgerow, name)() for name in TREES]
-    + [getattr(hedgerow, name)(10) for name in FORESTS],
+    + [getattr(hedgerow, name)(10) for name in FORESTS]
+    + [hedgerow.GradientBoostingClassifier(), hedgerow.GradientBoostingRegressor()],
     expected_failed_checks=excused,
 )
 def test_estimator_checks(estimator, check):

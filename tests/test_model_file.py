@@ -97,6 +97,27 @@ def test_a_well_formed_file_with_wrong_contents_never_crashes(saved, rows, rng):
     assert n_refused > 500
 
 
+def test_a_boosted_file_with_wrong_contents_never_crashes(rows, rng, tmp_path):
+    X, y = rows.drop("age"), rows["age"] // 30
+    model = hedgerow.GradientBoostingClassifier(n_estimators=2, random_state=0).fit(X, y)
+    hedgerow.save(model, saved := tmp_path / "model")
+    with open_archive(saved) as original:
+        document = copy.deepcopy(original)
+    n_refused = 0
+    for holder, key in list(places(document)):
+        value = holder[key]
+        for holder[key] in corruptions(value, rng):
+            write_archive(saved, document)
+            try:
+                model = hedgerow.load(saved)
+                assert model.predict_proba(rows).shape == (len(rows), 3)
+                assert model.shap_values(rows[:2]).shape == (2, 3, 3)
+            except HedgerowError:
+                n_refused += 1
+        holder[key] = value
+    assert n_refused > 500
+
+
 def test_an_array_that_claims_to_be_huge_is_refused(saved):
     with open_archive(saved) as document:
         entry = {"$array": "0.npy", "dtype": "<f8", "shape": [2**33]}

@@ -16,16 +16,18 @@ rng = np.random.default_rng(0)
 X = rng.random((3000, 50))
 y = X[:, 0] + rng.random(3000)
 forest = hedgerow.RandomForestRegressor(20, max_features=5, random_state=0, n_jobs=2)
+booster = hedgerow.GradientBoostingRegressor(n_estimators=20, random_state=0, n_jobs=2)
 """
 needs_posix = pytest.mark.skipif(os.name != "posix", reason="uses fork and signals")
 
 
-def test_concurrent_callers(rng):
+@pytest.mark.parametrize("name", ["ExtraTreesRegressor", "GradientBoostingRegressor"])
+def test_concurrent_callers(name, rng):
     X, y = rng.random((3000, 50)), rng.random(3000)
 
     def fit_and_predict(seed):
         return (
-            hedgerow.ExtraTreesRegressor(10, max_features=3, random_state=seed % 2)
+            getattr(hedgerow, name)(n_estimators=10, max_features=3, random_state=seed % 2)
             .fit(X, y)
             .predict(X[::-1] / 2)
         )
@@ -36,15 +38,17 @@ def test_concurrent_callers(rng):
 
 
 @needs_posix
-def test_a_forked_child_loads_fits_and_predicts(python, tmp_path):
+@pytest.mark.parametrize("model", ["forest", "booster"])
+def test_a_forked_child_loads_fits_and_predicts(python, model, tmp_path):
     code = f"""{SETUP}
+model = {model}
 import pandas as pd
 X = pd.DataFrame(X).rename(columns=str).assign(c=rng.choice(list("abc"), 3000))
-expected = forest.fit(X, y).predict(X)
-hedgerow.save(forest, {str(tmp_path / "forest")!r})
+expected = model.fit(X, y).predict(X)
+hedgerow.save(model, {str(tmp_path / "forest")!r})
 if os.fork() == 0:
     signal.alarm(60)
-    answers = hedgerow.load({str(tmp_path / "forest")!r}).predict(X), forest.fit(X, y).predict(X)
+    answers = hedgerow.load({str(tmp_path / "forest")!r}).predict(X), model.fit(X, y).predict(X)
     os._exit(int(not (answers == expected).all()))
 print(os.wait()[1])
 """
@@ -52,7 +56,14 @@ print(os.wait()[1])
 
 
 @needs_posix
-@pytest.mark.parametrize("slow", ["ExtraTreesRegressor(10**6)", "DecisionTreeClassifier()"])
+@pytest.mark.parametrize(
+    "slow",
+    [
+        "ExtraTreesRegressor(10**6)",
+        "DecisionTreeClassifier()",
+        "GradientBoostingClassifier(n_estimators=10**6)",
+    ],
+)
 def test_ctrl_c_stops_a_fit_that_would_take_hours(python, slow):
     code = f"""{SETUP}
 before = forest.fit(X, y).predict(X)
@@ -78,6 +89,7 @@ def test_a_second_process_compiles_nothing(python):
 from numba.core import event
 with event.install_recorder("numba:compile") as compiles:
     forest.fit(X, y).predict(X.astype(np.float32, order="F"))
+    booster.fit(X, y).predict(X.astype(np.float32, order="F"))
 print(len(compiles.buffer))
 """
     assert python(code) == "0"
@@ -105,6 +117,8 @@ import hashlib
 X[X < 0.1] = np.nan
 models = forest, hedgerow.ExtraTreesClassifier(5, criterion="entropy", random_state=0)
 answers = [model.fit(X, (4 * y).astype(int)).apply(X) for model in models]
+boosted = hedgerow.GradientBoostingClassifier(n_estimators=5, random_state=0)
+answers.append(boosted.fit(X, (2 * y).astype(int)).predict_raw(X))
 print(hashlib.sha256(np.hstack(answers).tobytes()).hexdigest())
 """
     older = {

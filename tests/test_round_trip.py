@@ -11,7 +11,8 @@ from sklearn.base import clone, is_classifier
 
 import hedgerow
 import naive
-from hedgerow.engine import grower, walker
+from hedgerow.engine import grower, shapley, walker
+from hedgerow.engine.boosting import rounds
 
 NAMES = [name for name in hedgerow.__all__ if name.endswith(("Classifier", "Regressor"))]
 N_ROWS = 700
@@ -40,7 +41,21 @@ TABLES = {
 }
 
 
+def boosting_variants(estimator):
+    yield {"n_estimators": "auto"}, 1
+    yield {"subsample": 0.5, "max_features": 2, "monotonic_cst": np.array([1, 0, 0, 0, 0])}, 1
+    yield {"max_leaf_nodes": None, "min_samples_leaf": 1, "max_bins": 40}, 1
+    if is_classifier(estimator):
+        yield {"class_weight": {"no": 2.0}, "early_stopping": True}, 1
+    else:
+        yield {"loss": "quantile", "quantile": [0.1, 0.5, 0.9]}, 1
+        yield {"loss": "huber"}, 1
+
+
 def variants(estimator):
+    if hasattr(estimator, "learning_rate"):
+        yield from boosting_variants(estimator)
+        return
     other_criterion = "entropy" if is_classifier(estimator) else "absolute_error"
     yield {}, 1
     yield {"criterion": other_criterion, "ccp_alpha": 0.002}, 1
@@ -60,7 +75,9 @@ def assert_alike(one, other, X):
     for view in (answers, lambda model, X: model.predict(X), lambda model, X: model.apply(X)):
         np.testing.assert_array_equal(view(one, X), view(other, X), strict=True)
     np.testing.assert_array_equal(one.feature_importances_, other.feature_importances_)
-    for name in ("oob_score_", "feature_names_in_", "classes_", "estimators_samples_"):
+    np.testing.assert_array_equal(one.shap_values(X[:3]), other.shap_values(X[:3]))
+    fitted = ("feature_names_in_", "classes_", "expected_value_", "history_", "params_")
+    for name in (*fitted, "oob_score_", "estimators_samples_"):
         np.testing.assert_equal(getattr(one, name, None), getattr(other, name, None))
 
 
@@ -68,12 +85,12 @@ def assert_alike(one, other, X):
 @pytest.mark.parametrize("name", NAMES)
 def test_round_trip(name, table, rng, tmp_path):
     X, plain = TABLES[table](rng), getattr(hedgerow, name)(random_state=3)
-    is_forest = hasattr(plain, "n_jobs")
+    has_many = hasattr(plain, "n_jobs")
     for parameters, n_outputs in variants(plain):
         y = rng.normal(size=(N_ROWS, n_outputs)).squeeze()
         y = np.where(y > 0, "yes", "no").astype(object) if is_classifier(plain) else y
         weights = rng.integers(0, 3, N_ROWS)
-        model = clone(plain).set_params(**parameters, **({"n_estimators": 40} if is_forest else {}))
+        model = clone(plain).set_params(**({"n_estimators": 40} if has_many else {}) | parameters)
         hedgerow.save(model.fit(X, y, weights), path := tmp_path / "model.hedgerow")
 
         loaded = hedgerow.load(path)
@@ -82,12 +99,13 @@ def test_round_trip(name, table, rng, tmp_path):
         assert_alike(model, clone(loaded).fit(X, y, weights), X)
         assert_alike(model, pickle.loads(pickle.dumps(model)), X)
         np.testing.assert_array_equal(model.predict(X[-1:]), model.predict(X)[-1:])
-        for n_jobs in (1, 3, 10) if is_forest else ():
+        for n_jobs in (1, 3, 10) if has_many else ():
             assert_alike(model, clone(model).set_params(n_jobs=n_jobs).fit(X, y, weights), X)
-    assert len(grower.grow_batch.signatures) == len(walker._walk_trees.signatures) == 1
+    kernels = grower.grow_batch, walker._walk_trees, rounds._boost, shapley._add_passes
+    assert [len(kernel.signatures) for kernel in kernels] == [1] * len(kernels)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [name for name in NAMES if "Boosting" not in name])
 def test_the_walker_agrees_with_a_plain_walk(name, rng):
     X = frame(rng).drop("day", "paid").with_columns(other=rng.normal(size=N_ROWS))
     model = getattr(hedgerow, name)(random_state=0).fit(X, rng.integers(3, size=N_ROWS))

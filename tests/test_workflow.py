@@ -25,7 +25,9 @@ def test_the_main_job(run, credit_csv, tmp_path):
     (tmp_path / "credit.csv").write_text("\n".join(lines[:801]))
     (tmp_path / "new.csv").write_text("\n".join(lines[:1] + lines[801:]))
     trained = run("train", "credit.csv", "--target", "class", "--out", "credit.hedgerow")
-    assert all(name in trained.stdout for name in ("baseline", "cart", "forest", "extra-trees"))
+    assert all(
+        name in trained.stdout for name in ("baseline", "cart", "forest", "extra-trees", "boosting")
+    )
     assert run("predict", "credit.hedgerow", "new.csv", "--out", "scored.csv").exit_code == 0
 
     scored, given = (pl.read_csv(name) for name in ("scored.csv", "new.csv"))

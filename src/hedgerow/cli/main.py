@@ -55,7 +55,9 @@ def train(
     models: Annotated[
         str | None,
         typer.Option(
-            metavar="NAMES", help="Some of baseline,cart,forest,extra-trees.", show_default="all"
+            metavar="NAMES",
+            help="Some of baseline,cart,forest,extra-trees,boosting.",
+            show_default="all",
         ),
     ] = None,
     metric: Annotated[

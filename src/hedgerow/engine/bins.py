@@ -44,17 +44,23 @@ def find_edges(table: Any, max_bins: int, n_threads: int) -> Edges:
         n_values = ranks.columns["n_values"]
         n_bins = np.empty(len(n_values), np.int64)
         edges = np.empty(np.clip(n_values, 1, max_bins).sum())
-        _choose_edges(ranks, n_rows, max_bins, np.empty(n_values.max() + 1, np.int32), n_bins, edges)
+        _choose_edges(
+            ranks, n_rows, max_bins, np.empty(n_values.max() + 1, np.int32), n_bins, edges
+        )
         return n_bins, edges[: n_bins.sum()]
 
     # A few columns at a time, since ranks take many times the room of bins.
     width = max(1, _BLOCK_CELLS // n_rows) if isinstance(table, np.ndarray) else n_columns
     blocks = [slice(at, at + width) for at in range(0, n_columns, width)]
     n_bins, edges = zip(*run_all(of_columns, blocks, n_threads), strict=True)
-    return Edges(np.cumsum(np.concatenate([[0], *n_bins])), np.concatenate([*edges, np.zeros(WIDTH)]))
+    return Edges(
+        np.cumsum(np.concatenate([[0], *n_bins])), np.concatenate([*edges, np.zeros(WIDTH)])
+    )
 
 
-def bin_dense(table: Any, columns: Longs, edges: Edges, bins: Octets, at: int, n_threads: int) -> None:
+def bin_dense(
+    table: Any, columns: Longs, edges: Edges, bins: Octets, at: int, n_threads: int
+) -> None:
     """Overwrite `bins[line, at + row]` for each of the columns. A gap follows the last bin."""
     n_rows = table.shape[0]
     height = max(_LEAST_BLOCK_ROWS, _BLOCK_CELLS // max(1, len(columns)))
@@ -82,7 +88,10 @@ def bin_runs(
 @inline
 def find_bins(cells: Floats, edges: Edges, column: int, gap: int, bins: Octets) -> None:
     """Two comparisons with sixteen edges each: every sixteenth, then those between two of them."""
-    own, n_edges = edges.values[edges.starts[column] :], edges.starts[column + 1] - edges.starts[column]
+    own, n_edges = (
+        edges.values[edges.starts[column] :],
+        edges.starts[column + 1] - edges.starts[column],
+    )
     places = lanes.numbers() * WIDTH + (WIDTH - 1)
     coarse = lanes.gather(own, 0, places, places < n_edges, lanes.repeat(np.inf))
     for at in range(len(cells)):
@@ -114,7 +123,7 @@ def _choose_edges(
         filled = 0.0
         for rank in range(n_values - 1):
             filled += min(counts[rank], size)
-            is_full = filled >= size or counts[rank + 1] >= 2 * size
+            is_full = filled >= size or max(counts[rank], counts[rank + 1]) >= 2 * size
             if is_full and n_edges - first_edge < max_bins - 1:
                 edges[n_edges] = _between(values[rank], values[rank + 1])
                 n_edges, filled = n_edges + 1, filled - size

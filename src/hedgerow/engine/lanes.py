@@ -27,7 +27,7 @@ _I1, _I16, _I32, _I64 = map(ir.IntType, (1, 16, 32, 64))
 
 
 def has_avx512() -> bool:
-    """Whether `compress` and `pick` are single instructions on the CPU that kernels are compiled for."""
+    """Whether `compress` and `pick` are single instructions on the kernels' CPU."""
     return "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 
 
@@ -178,7 +178,7 @@ def add_where(context: Any, builder: Any, sig: Any, mask: Any, sums: Any, term: 
     return builder.select(mask, builder.fadd(sums, term), sums)
 
 
-@operation(lambda a, b, c: _lanes_among(a, b, c))
+@operation(lambda a, b, c: _lanes_among(a))
 def multiply_add(context: Any, builder: Any, sig: Any, *operands: Any) -> Any:
     """`a * b + c`, rounded once."""
     pairs = zip(operands, sig.args, strict=True)

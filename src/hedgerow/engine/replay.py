@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hedgerow.engine import lanes
-from hedgerow.engine.arrays import Floats, Longs, Octets, Records, aligned, for_kernel
+from hedgerow.engine.arrays import Floats, Longs, Octets, Records, aligned, for_kernel, signed
 from hedgerow.engine.bins import Edges, find_bins
 from hedgerow.engine.compiling import inline, kernel
 from hedgerow.engine.lanes import WIDTH, load, store, where
@@ -73,7 +73,9 @@ def write_script(trees: Trees) -> Script:
     moves["n_toggles"][is_subset] = toggles.sum(axis=1)
     starts = (trees.starts - np.arange(len(trees.starts))) // 2
     values = np.zeros(len(splits) + trees.n_trees + 2 * WIDTH)
-    _name_leaves(trees.starts, trees.nodes, trees.values, np.empty(MAX_NODES, np.uint8), moves, values)
+    _name_leaves(
+        trees.starts, trees.nodes, trees.values, np.empty(MAX_NODES, np.uint8), moves, values
+    )
     return Script(
         edge_columns,
         edges,
@@ -99,7 +101,7 @@ def _number_thresholds(columns: Longs, thresholds: Floats) -> tuple[Longs, Edges
 
 
 def replay(script: Script, rows: Floats, sums: Floats) -> None:
-    """Overwrite `sums[row, k]` with the total of trees `k`, `k + width` and so on, in that order."""
+    """Overwrite `sums[row, k]` with the total of trees `k`, `k + width` and so on, in order."""
     bins = aligned((2 * len(script.columns) + 2, BLOCK), np.uint8)
     cells = for_kernel(rows.T[script.columns], np.float64)
     _replay_blocks(script, cells, bins, aligned(BLOCK, np.float64), sums)
@@ -123,7 +125,9 @@ def _name_leaves(
 
 
 @kernel
-def _replay_blocks(script: Script, cells: Floats, bins: Octets, totals: Floats, sums: Floats) -> None:
+def _replay_blocks(
+    script: Script, cells: Floats, bins: Octets, totals: Floats, sums: Floats
+) -> None:
     n_outputs, n_trees, spare = sums.shape[1], len(script.starts) - 1, 2 * len(cells)
     reached = bins[spare + 1]
     for start in range(0, len(sums), BLOCK):
@@ -146,7 +150,7 @@ def _replay_blocks(script: Script, cells: Floats, bins: Octets, totals: Floats, 
 def _find_leaves(script: Script, tree: int, bins: Octets, spare: int, reached: Octets) -> None:
     leaves, new, next_toggle = _load_block(reached, 0) & 0, 0, script.first_toggles[tree]
     for move in script.moves[script.starts[tree] : script.starts[tree + 1]]:
-        line, cut, new = np.int64(move["line"]), move["cut"], new + 1
+        line, cut, new = signed(move["line"]), move["cut"], new + 1
         if move["n_toggles"]:
             own = _load_block(bins, (line, 0))
             goes_right = own & 0

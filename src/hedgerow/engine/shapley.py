@@ -63,7 +63,9 @@ def shapley_values(game: Game, cells: Words, values: Floats) -> None:
         np.zeros(n_columns, np.int64),
     )
     for start in range(0, n_rows, BLOCK):
-        block = np.ascontiguousarray(cells[start : start + BLOCK].reshape(-1, n_columns * n_copies).T)
+        block = np.ascontiguousarray(
+            cells[start : start + BLOCK].reshape(-1, n_columns * n_copies).T
+        )
         height = block.shape[1]
         totals = aligned((values.shape[2], n_columns, -(-height // WIDTH) * WIDTH), np.float64)
         _add_passes(game, block, COLUMN_SHIFT + 1 - n_copies, path, totals)
@@ -78,7 +80,9 @@ def _add_passes(game: Game, cells: Words, test_shift: int, path: _Path, totals: 
         values, depth = game.values[walk["line"]], 0
         for point in range(len(points)):
             for at in range(0, n_rows, WIDTH):
-                store(path.products, (0, point, at), game.point_weights[walk["first_point"] + point])
+                store(
+                    path.products, (0, point, at), game.point_weights[walk["first_point"] + point]
+                )
                 store(path.sums, (0, point, at), 0.0)
         stages[0]["node"], stages[0]["n_visited"] = walk["root"], 0
         while True:
@@ -105,10 +109,19 @@ def _add_passes(game: Game, cells: Words, test_shift: int, path: _Path, totals: 
 
 
 @inline
-def _follow(node: Record, side: int, cells: Words, follows: Floats, earlier: int, depth: int) -> None:
-    test, word, before, now = np.uint64(node["test"]), node["word"], follows[earlier], follows[depth]
+def _follow(
+    node: Record, side: int, cells: Words, follows: Floats, earlier: int, depth: int
+) -> None:
+    test, word, before, now = (
+        np.uint64(node["test"]),
+        node["word"],
+        follows[earlier],
+        follows[depth],
+    )
     for row in range(len(cells)):
-        now[row] = before[row] if goes_right(test, word, cells[row], True) == np.uint64(side) else 0.0
+        now[row] = (
+            before[row] if goes_right(test, word, cells[row], True) == np.uint64(side) else 0.0
+        )
 
 
 @inline
@@ -119,9 +132,14 @@ def _by_case(path: _Path, depth: int, at: int, stays: float, leaves: float, left
 
 
 @inline
-def _descend(path: _Path, depth: int, points: Floats, kept: float, value: float, n_rows: int) -> None:
+def _descend(
+    path: _Path, depth: int, points: Floats, kept: float, value: float, n_rows: int
+) -> None:
     """Replace the column's factor in the products."""
-    share, old_share = path.stages[depth]["share"], path.stages[path.stages[depth]["earlier"]]["share"]
+    share, old_share = (
+        path.stages[depth]["share"],
+        path.stages[path.stages[depth]["earlier"]]["share"],
+    )
     for point, t in enumerate(points):
         per_old = 1 / (old_share * (1 - t) + t)
         stays, leaves = (share * (1 - t) + t) * per_old, share * (1 - t) * per_old
@@ -135,11 +153,16 @@ def _descend(path: _Path, depth: int, points: Floats, kept: float, value: float,
 @inline
 def _ascend(path: _Path, depth: int, points: Floats, totals: Floats) -> None:
     """Credit the column, less what its earlier step will credit it for the same leaves."""
-    share, old_share = path.stages[depth]["share"], path.stages[path.stages[depth]["earlier"]]["share"]
+    share, old_share = (
+        path.stages[depth]["share"],
+        path.stages[path.stages[depth]["earlier"]]["share"],
+    )
     for point, t in enumerate(points):
         old = (1 - old_share) / (old_share * (1 - t) + t)
         stays, leaves = (1 - share) / (share * (1 - t) + t) - old, -1 / (1 - t) - old
         for at in range(0, len(totals), WIDTH):
             sums, above = load(path.sums, (depth, point, at)), (depth - 1, point, at)
             store(path.sums, above, load(path.sums, above) + sums)
-            store(totals, at, load(totals, at) + sums * _by_case(path, depth, at, stays, leaves, 0.0))
+            store(
+                totals, at, load(totals, at) + sums * _by_case(path, depth, at, stays, leaves, 0.0)
+            )

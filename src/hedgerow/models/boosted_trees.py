@@ -67,7 +67,11 @@ class BoostedTrees(Ensemble):
         """The answers before the link."""
         n_rows, n_columns = matrix.shape
         sums = np.zeros((n_rows, len(self.baseline)))
-        if n_rows >= _ROWS_FOR_REPLAY and isinstance(matrix, np.ndarray) and (script := self._script):
+        if (
+            n_rows >= _ROWS_FOR_REPLAY
+            and isinstance(matrix, np.ndarray)
+            and (script := self._script)
+        ):
             n_threads = self._thread_count(n_rows // 16, n_jobs)
             n_blocks = min(_BLOCK_CELLS // (BLOCK * n_columns), -(-n_rows // (BLOCK * n_threads)))
             height = BLOCK * min(max(1, n_blocks), _MOST_BLOCKS)

@@ -22,7 +22,10 @@ class Explainer:
     def __init__(self, form: Ensemble, are_shares: bool) -> None:
         """`are_shares` says that the answers are of one set of classes, and so add up to 1."""
         trees, table = form.trees, NodeTable(form, None)
-        roots, tree_of = trees.starts[:-1], np.repeat(np.arange(trees.n_trees), np.diff(trees.starts))
+        roots, tree_of = (
+            trees.starts[:-1],
+            np.repeat(np.arange(trees.n_trees), np.diff(trees.starts)),
+        )
         values = np.ascontiguousarray(table.values.T)
         reach = table.is_leaf * table.weights / table.weights[roots][tree_of]
         self._derives_last = False

@@ -2,8 +2,8 @@
 
 import warnings
 from dataclasses import dataclass
-from numbers import Integral, Real
-from typing import Any, ClassVar, NamedTuple, Self
+from numbers import Integral
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,14 +12,12 @@ from sklearn.exceptions import DataConversionWarning, NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
-from hedgerow.engine.arrays import Floats, Ints, Words
+from hedgerow.engine.arrays import Floats, Words
 from hedgerow.errors import HedgerowError, listed
 from hedgerow.models.explainer import Explainer
 from hedgerow.models.pipeline import Pipeline
 from hedgerow.tables.schema import Matrix, Schema, fit_schema
-from hedgerow.trees.growing import TreeSettings
 from hedgerow.trees.inputs import checked_labels, checked_table, checked_weights, class_weights
-from hedgerow.trees.targets import Labels
 from hedgerow.trees.training_data import TrainingData
 
 Constraints = dict[str, list[Any]]

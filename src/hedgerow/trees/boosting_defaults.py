@@ -76,6 +76,7 @@ def default_recipe(
 ) -> Recipe:
     """`size` is a place in `TREE_SIZES` for a fit that stops early, and otherwise None."""
     is_tiny = n_rows < FEWEST_ROWS_TO_VALIDATE
+    depth: int | None
     if size is None:
         rate = min(0.5, _total_rate(n_rows) / chosen(settings.n_estimators, _UNVALIDATED_ROUNDS))
         depth, leaves = TREE_SIZES[1 if n_rows < 2000 else 2]
@@ -98,7 +99,9 @@ def default_recipe(
         min_samples_leaf=1 if is_tiny else round(_by_rows(n_rows, (2000, 4), (200_000, 20))),
         l2_regularization=2.0 * row_hessian,
         subsample=0.9 if is_random and not is_tiny and n_rows < _ROWS_FOR_DEEP_TREES else 1.0,
-        max_features=_by_rows(n_rows, (2000, 0.45), (20_000, 0.65)) if is_random and not is_tiny else 1.0,
+        max_features=_by_rows(n_rows, (2000, 0.45), (20_000, 0.65))
+        if is_random and not is_tiny
+        else 1.0,
         max_bins=MAX_BINS,
         random_cuts=is_random and not is_tiny,
     )
@@ -107,7 +110,10 @@ def default_recipe(
 
 def first_sizes(settings: BoostingSettings, n_rows: int) -> list[int]:
     """Places in `TREE_SIZES`. Just one means that there is no search."""
-    if (settings.max_leaf_nodes, settings.max_depth) != (AUTO, AUTO) or n_rows >= _ROWS_FOR_ONE_SIZE:
+    if (settings.max_leaf_nodes, settings.max_depth) != (
+        AUTO,
+        AUTO,
+    ) or n_rows >= _ROWS_FOR_ONE_SIZE:
         return [3]
     return [1, 2] if n_rows < _ROWS_FOR_DEEP_TREES else [2, 3]
 

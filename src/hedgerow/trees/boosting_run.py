@@ -62,7 +62,12 @@ class Run:
         n_cells = fitted.schema.n_columns * fitted.n_rows
         n_threads = min(n_threads, MAX_MEMBERS, max(1, n_cells // _CELLS_FOR_EACH_THREAD))
         table = bin_table(
-            matrices, recipe.max_bins, recipe.min_samples_leaf, task.directions, is_category, n_threads
+            matrices,
+            recipe.max_bins,
+            recipe.min_samples_leaf,
+            task.directions,
+            is_category,
+            n_threads,
         )
 
         if earlier := task.earlier_form:
@@ -121,7 +126,9 @@ def _score_categories(
     schema, is_category = fitted.schema, np.zeros(fitted.schema.n_columns, bool)
     if not schema.categories:
         matrices = [part.matrix for part in parts]
-        by_rows = [own if isinstance(own, np.ndarray) else scipy.sparse.csr_array(own) for own in matrices]
+        by_rows = [
+            own if isinstance(own, np.ndarray) else scipy.sparse.csr_array(own) for own in matrices
+        ]
         return by_rows, is_category, ()
     ordering = LevelOrdering(
         fitted.labels, fitted.weights_or_ones, MAX_LEVELS, backed_levels(fitted.n_rows)

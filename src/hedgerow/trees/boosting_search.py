@@ -19,6 +19,7 @@ from hedgerow.trees.training_data import TrainingData
 
 Split = tuple[TrainingData, TrainingData | None]
 
+_LEAST_SHARE_OF_MEAN = 0.25  # or a few very light rows would turn the regularisation off
 _CLEAR_GAIN = 0.002
 _LEAST_PATIENCE, _PATIENCE_DISTANCE, _PATIENCE_SHARE = 10, 2.0, 0.1
 _LEAST_PROGRESS, _NEGLIGIBLE_LOSS = 1e-4, 1e-3  # as shares of the best loss, and of the first
@@ -53,7 +54,8 @@ def boost(
 ) -> Boosted:
     """A warm start passes the recipe that it `kept`."""
     n_threads, n_rows, n_scores = min(n_threads, usable_cpus()), data.n_rows, len(task.loss.shapes)
-    row_hessian = task.loss.typical_hessian(data.targets, data.weights) * data.light_weight
+    row_weight = max(data.light_weight, _LEAST_SHARE_OF_MEAN * data.total_weight / n_rows)
+    row_hessian = task.loss.typical_hessian(data.targets, data.weights) * row_weight
 
     def recipe_for(size: int | None) -> Recipe:
         if kept:
@@ -70,7 +72,9 @@ def boost(
     elif watched is not None:
         trial = _best_size(
             sizes,
-            lambda size: _try(task, recipe_for(size), [(data, watched)], most_rounds, patience, n_threads),
+            lambda size: _try(
+                task, recipe_for(size), [(data, watched)], most_rounds, patience, n_threads
+            ),
         )
         n_rounds = trial.best_round
     elif kept:
@@ -169,4 +173,6 @@ def _inner_splits(settings: BoostingSettings, data: TrainingData, task: Task) ->
             f"Early stopping cannot hold out a share of {share} of these {data.n_rows} samples. "
             "Set early_stopping=False, or pass an eval_set."
         )
-    return [(data.of_rows(np.flatnonzero(~own)), data.of_rows(np.flatnonzero(own))) for own in are_held]
+    return [
+        (data.of_rows(np.flatnonzero(~own)), data.of_rows(np.flatnonzero(own))) for own in are_held
+    ]

@@ -48,7 +48,10 @@ class DecisionTree(CartEstimator):
         **CartEstimator._parameter_constraints,
         "splitter": [StrOptions({"best", "random"})],
     }
-    _views: ClassVar[tuple[str, ...]] = (*CartEstimator._views, "tree_",)
+    _views: ClassVar[tuple[str, ...]] = (
+        *CartEstimator._views,
+        "tree_",
+    )
     __metadata_request__fit = __metadata_request__predict = _NOT_METADATA
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:

@@ -13,7 +13,11 @@ from hedgerow.models.boosted_trees import BoostedTrees
 from hedgerow.models.pipeline import Pipeline
 from hedgerow.trees.bagging import MAX_DRAWS, Bag
 from hedgerow.trees.base import Classifies, TreeEstimator
-from hedgerow.trees.boosting import GradientBoosting, GradientBoostingClassifier, GradientBoostingRegressor
+from hedgerow.trees.boosting import (
+    GradientBoosting,
+    GradientBoostingClassifier,
+    GradientBoostingRegressor,
+)
 from hedgerow.trees.boosting_defaults import Recipe
 from hedgerow.trees.decision_tree import DecisionTreeClassifier, DecisionTreeRegressor
 from hedgerow.trees.forest import (
@@ -81,7 +85,9 @@ def unpack_estimator(stored: Document, pipeline: Pipeline) -> TreeEstimator:
     if isinstance(estimator, GradientBoosting):
         estimator._recipe = Recipe(**stored["recipe"])
         type(estimator)(**stored["recipe"])._validate_params()  # a warm start would trust it
-        estimator.history_ = {name: checked(own, "f", None) for name, own in stored["history"].items()}
+        estimator.history_ = {
+            name: checked(own, "f", None) for name, own in stored["history"].items()
+        }
     if isinstance(estimator, Forest):
         estimator._bags = [_unpack_bag(bag, stored["chances"]) for bag in stored["bags"]]
         n_trees = len(estimator._bags)

@@ -14,7 +14,6 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 from sklearn.base import RegressorMixin, is_classifier
-from sklearn.exceptions import DataConversionWarning
 from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
 from hedgerow.engine.arrays import Floats, Ints, Longs
@@ -22,10 +21,9 @@ from hedgerow.engine.nodes import join_trees
 from hedgerow.engine.problem import LADDER, RANDOM
 from hedgerow.engine.resampling import new_bootstrap
 from hedgerow.engine.threads import thread_count
-from hedgerow.errors import HedgerowError, listed
+from hedgerow.errors import HedgerowError
 from hedgerow.models.node_table import Descent
 from hedgerow.models.pipeline import Pipeline, Predictor
-from hedgerow.tables.schema import fit_schema
 from hedgerow.trees.bagging import Bag, draws_per_tree, out_of_bag_answers
 from hedgerow.trees.base import (
     Classifies,
@@ -34,9 +32,8 @@ from hedgerow.trees.base import (
 )
 from hedgerow.trees.cart import CLASSIFIER_CRITERIA, REGRESSOR_CRITERIA, CartEstimator
 from hedgerow.trees.growing import TreeSettings, grow
-from hedgerow.trees.inputs import checked_labels, checked_table, checked_weights, class_weights
-from hedgerow.trees.training_table import Fold
 from hedgerow.trees.training_data import TrainingData
+from hedgerow.trees.training_table import Fold
 from hedgerow.trees.tree_view import paths_to
 
 if TYPE_CHECKING:
@@ -80,7 +77,10 @@ class Forest(CartEstimator):
         "n_jobs": [Integral, None],
         "verbose": ["verbose"],
     }
-    _views: ClassVar[tuple[str, ...]] = (*CartEstimator._views, "_members",)
+    _views: ClassVar[tuple[str, ...]] = (
+        *CartEstimator._views,
+        "_members",
+    )
     _search: ClassVar[int] = LADDER
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

@@ -11,7 +11,15 @@ from hedgerow.engine.boosting.state import HUBER, LOGISTIC, QUANTILE, SOFTMAX, S
 from hedgerow.errors import HedgerowError
 from hedgerow.models.pipeline import Outcome
 
-REGRESSION_LOSSES = ("squared_error", "absolute_error", "huber", "quantile", "poisson", "gamma", "tweedie")
+REGRESSION_LOSSES = (
+    "squared_error",
+    "absolute_error",
+    "huber",
+    "quantile",
+    "poisson",
+    "gamma",
+    "tweedie",
+)
 _HUBER_SHARE = 0.9  # of the rows, whose errors are squared
 _LEAST_SHARE = 1e-15
 
@@ -84,6 +92,8 @@ class Loss:
 def choose_loss(name: str, outcome: Outcome, quantile: Any = 0.5, power: float = 1.5) -> Loss:
     if outcome.width == 2 and outcome.classes:
         return Loss(LOGISTIC, "logistic", (0.0,))
+    if outcome.width == 1 and outcome.classes:  # there is nothing to learn
+        return Loss(SQUARED, "softmax", (0.0,))
     if outcome.classes:
         return Loss(SOFTMAX, "softmax", (0.0,) * outcome.width)
     if name == "quantile":

@@ -11,6 +11,7 @@ from hedgerow.engine.problem import Target
 from hedgerow.errors import HedgerowError
 from hedgerow.models.pipeline import Outcome
 
+_FEW_CLASSES = 1 << 12
 _LARGEST_VALUE = 1e100  # squared sums of larger values could overflow
 
 
@@ -74,6 +75,10 @@ def number_labels(y: NDArray[Any], name: str | None = None) -> Labels:
 
 
 def _classes_and_codes(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    if labels.dtype.kind in "iub" and 0 <= int(labels.min()) <= int(labels.max()) < _FEW_CLASSES:
+        numbers = labels.astype(np.intp)  # counting is many times quicker than sorting
+        is_present = np.bincount(numbers) > 0
+        return np.flatnonzero(is_present).astype(labels.dtype), (np.cumsum(is_present) - 1)[numbers]
     if labels.dtype != object:
         classes = np.unique(labels)
         return classes, np.searchsorted(classes, labels)

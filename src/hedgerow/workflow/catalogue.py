@@ -10,38 +10,59 @@ from hedgerow.engine.arrays import Ints
 from hedgerow.engine.problem import EXACT, LADDER, RANDOM
 from hedgerow.engine.resampling import new_bootstrap
 from hedgerow.errors import HedgerowError, listed, suggestion
-from hedgerow.models.pipeline import Pipeline, Smoothing
+from hedgerow.models.pipeline import Pipeline, Predictor, Smoothing
+from hedgerow.trees.boosting_defaults import BoostingSettings
+from hedgerow.trees.boosting_run import Task
+from hedgerow.trees.boosting_search import boost
 from hedgerow.trees.growing import TreeSettings, grow
+from hedgerow.trees.losses import choose_loss
 from hedgerow.trees.targets import Labels
+from hedgerow.trees.training_data import TrainingData
 from hedgerow.trees.training_table import TrainingTable
 
 
 @dataclass(frozen=True)
 class Learner:
     name: str
-    search: int
-    n_trees: int
-    bootstraps: bool
-    settings: Callable[[int, bool], TreeSettings]  # from the rows, and whether there are classes
+    learn: Callable[[TrainingTable, Ints, Labels, int], Predictor]  # the labels are the rows' own
 
     def fit(self, table: TrainingTable, rows: Ints, labels: Labels, seed: int) -> Pipeline:
         """Fit on these rows of the table. Everything that sees the target happens in here."""
-        outcome = labels.outcome
-        settings = self.settings(len(rows), bool(outcome.classes))
-        settings.criterion = "gini" if outcome.classes else "squared_error"
-        fold = table.fold(
-            rows, labels.of_rows(rows), np.ones(len(rows)), self.search, self.bootstraps
-        )
-        bootstrap = new_bootstrap(len(rows) if self.bootstraps else 0)
-        seeds = np.random.SeedSequence(seed).generate_state(self.n_trees).astype(np.uint64)
-        predictor = grow(
-            settings, self.search, table.schema, fold, bootstrap, seeds, table.n_threads, len(rows)
-        )
+        outcome, predictor = labels.outcome, self.learn(table, rows, labels.of_rows(rows), seed)
         # As if each class had one more row, so that no class is ever called impossible.
         calibrator = (
             Smoothing(outcome.width / (len(rows) + outcome.width)) if outcome.classes else None
         )
         return Pipeline(table.schema, outcome, (predictor,), calibrator=calibrator)
+
+
+@dataclass(frozen=True)
+class _Trees:
+    search: int
+    n_trees: int
+    bootstraps: bool
+    settings: Callable[[int, bool], TreeSettings]  # from the rows, and whether there are classes
+
+    def __call__(self, table: TrainingTable, rows: Ints, labels: Labels, seed: int) -> Predictor:
+        has_classes = bool(labels.outcome.classes)
+        settings = self.settings(len(rows), has_classes)
+        settings.criterion = "gini" if has_classes else "squared_error"
+        fold = table.fold(rows, labels, np.ones(len(rows)), self.search, self.bootstraps)
+        bootstrap = new_bootstrap(len(rows) if self.bootstraps else 0)
+        seeds = np.random.SeedSequence(seed).generate_state(self.n_trees).astype(np.uint64)
+        return grow(
+            settings, self.search, table.schema, fold, bootstrap, seeds, table.n_threads, len(rows)
+        )
+
+
+def _boosting(table: TrainingTable, rows: Ints, labels: Labels, seed: int) -> Predictor:
+    task = Task(
+        choose_loss("squared_error", labels.outcome),
+        np.zeros(table.schema.n_columns, np.int8),
+        int(np.random.SeedSequence(seed).generate_state(1)[0]),
+    )
+    data = TrainingData(table.schema, table.matrix[rows], labels, None)
+    return boost(BoostingSettings(), task, data, None, table.n_threads).predictor
 
 
 def _one_leaf(n_rows: int, has_classes: bool) -> TreeSettings:
@@ -62,10 +83,11 @@ def _many_trees(n_rows: int, has_classes: bool) -> TreeSettings:
 LEARNERS = {
     learner.name: learner
     for learner in (
-        Learner("baseline", EXACT, 1, False, _one_leaf),
-        Learner("cart", EXACT, 1, False, _one_tree),
-        Learner("forest", LADDER, 200, True, _many_trees),
-        Learner("extra-trees", RANDOM, 200, False, _many_trees),
+        Learner("baseline", _Trees(EXACT, 1, False, _one_leaf)),
+        Learner("cart", _Trees(EXACT, 1, False, _one_tree)),
+        Learner("forest", _Trees(LADDER, 200, True, _many_trees)),
+        Learner("extra-trees", _Trees(RANDOM, 200, False, _many_trees)),
+        Learner("boosting", _boosting),
     )
 }
 

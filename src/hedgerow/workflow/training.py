@@ -13,9 +13,11 @@ from hedgerow.files import PathLike, check_writable
 from hedgerow.models.model import Model, Standing
 from hedgerow.trees.targets import Labels
 from hedgerow.trees.training_table import TrainingTable
-from hedgerow.workflow.catalogue import LEARNERS, choose_learners
+from hedgerow.workflow.catalogue import choose_learners
 from hedgerow.workflow.examples import load_examples
 from hedgerow.workflow.metrics import choose_metric
+
+_FEW_ROWS = 64
 
 
 def train(
@@ -46,7 +48,8 @@ def train(
     table = TrainingTable(schema, matrix, thread_count(jobs))
 
     # A first fit may have kernels to compile, which must not count as some learner's time.
-    LEARNERS["baseline"].fit(table, splits[0][0], labels, seed).answers(matrix[:1])
+    for learner in learners:
+        learner.fit(table, splits[0][0][:_FEW_ROWS], labels, seed).answers(matrix[:_FEW_ROWS])
 
     scores, standings = np.empty((len(learners), len(splits))), []
     for learner, own_scores in zip(learners, scores, strict=True):

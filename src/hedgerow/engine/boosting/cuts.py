@@ -24,7 +24,7 @@ from hedgerow.engine.randomness import GOLDEN_RATIO, scrambled
 # A gain's lowest bits are rounding. They are replaced by its cut, so the first of equals wins.
 _CUT_BITS = (1 << 22) - 1
 _OFF_ROUND_NUMBERS = 0.9182736455  # or 2.0 and 1.999... would fall either side of a boundary
-_ROUNDING = 1e-13
+_ROUNDING = 1e-12
 _LEAST_HESSIAN = 256.0  # units: a sum of fewer is too coarse to divide by
 _LEVEL_PRIOR_ROWS = 10.0
 _SUBSET_ROWS = 100  # for each level. With fewer, the best subset is mostly noise.
@@ -41,7 +41,8 @@ class _Search(NamedTuple):
     is_monotone: bool
     low: float
     high: float
-    unsplit: float  # what the leaf gains as it is
+    both_hessians: float
+    threshold: float  # what a cut must score to do better than the leaf
 
 
 @inline
@@ -78,7 +79,9 @@ def best_split(
         last = column["first"] + column["n_bins"] - 1
         gap_gradient = leaf["gradient"] - item(histogram, (0, last))
         gap_mass = leaf["mass"] - item(histogram, (1, last))
-        has_subsets = column["is_category"] and 2 < column["n_bins"] <= search.n_rows // _SUBSET_ROWS
+        has_subsets = (
+            column["is_category"] and 2 < column["n_bins"] <= search.n_rows // _SUBSET_ROWS
+        )
         tried = _tried_cuts(orders["salt"], leaf, column) if skips_cuts else lanes.first(WIDTH)
         for way in range(BY_SUBSET + 1 if has_subsets else GAPS_LEFT + (gap_mass != 0)):
             first, n_cuts, gradient, mass = column["first"], signed(column["n_bins"]), 0, 0
@@ -118,6 +121,9 @@ def _new_search(rules: Rules, orders: Record, leaf: Record, count_bits: int) -> 
     l2 = rules.l2 / orders["hessian_unit"]
     step = step_of(gradient, hessian + l2, leaf["low"], leaf["high"])
     unsplit = -step * (2 * gradient + (hessian + l2) * step)
+    threshold = unsplit * (l2 / (hessian + 2 * l2) + _ROUNDING**2)
+    if rules.is_monotone:
+        threshold = unsplit + abs(unsplit) * _ROUNDING
     return _Search(
         gradient,
         hessian,
@@ -129,7 +135,8 @@ def _new_search(rules: Rules, orders: Record, leaf: Record, count_bits: int) -> 
         rules.is_monotone,
         leaf["low"],
         leaf["high"],
-        unsplit + abs(unsplit) * _ROUNDING,
+        hessian + 2 * l2,
+        threshold,
     )
 
 
@@ -158,7 +165,10 @@ def _best_cut(
     for at in range(0, n_cuts, WIDTH):
         mass = load(histogram, (1, first + at)) + extra_mass
         left = as_floats(load(histogram, (0, first + at)) + extra_gradient)
-        n_left, left_hessian = mass & ((1 << search.count_bits) - 1), as_floats(mass >> search.count_bits)
+        n_left, left_hessian = (
+            mass & ((1 << search.count_bits) - 1),
+            as_floats(mass >> search.count_bits),
+        )
         right, right_hessian = search.gradient - left, search.hessian - left_hessian
         allowed = tried & lanes.first(n_cuts - at)
         allowed &= (n_left >= search.min_rows) & (n_left <= search.n_rows - search.min_rows)
@@ -173,9 +183,10 @@ def _best_cut(
                 + right_step * (2.0 * right + right_hessian * right_step)
             )
         else:
-            gain = left * left * right_hessian + right * right * left_hessian
-            gain /= left_hessian * right_hessian
-        gain = (gain - search.unsplit) * _OFF_ROUND_NUMBERS
+            # By the difference of the steps: what they have in common would swamp it if squared.
+            contrast = left * right_hessian - right * left_hessian
+            gain = contrast * contrast / (left_hessian * right_hessian * search.both_hessians)
+        gain = (gain - search.threshold) * _OFF_ROUND_NUMBERS
         marked = reinterpret(gain, np.int64) & ~_CUT_BITS | (countdown - at)
         best = lanes.maximum(where(allowed, reinterpret(marked, np.float64), 0.0), best)
     marked = reinterpret(lanes.largest(best), np.int64)
@@ -197,7 +208,10 @@ def _sort_levels(
             hessian = mass >> search.count_bits
             ratio, to = (_of_bin(gradients, level) - mean * hessian) / (hessian + prior), n_levels
             while to > 0 and item(ratios, to - 1) > ratio:
-                ratios[np.uint64(to)], levels[np.uint64(to)] = item(ratios, to - 1), item(levels, to - 1)
+                ratios[np.uint64(to)], levels[np.uint64(to)] = (
+                    item(ratios, to - 1),
+                    item(levels, to - 1),
+                )
                 to -= 1
             ratios[np.uint64(to)], levels[np.uint64(to)] = ratio, level
             n_levels += 1

@@ -30,7 +30,7 @@ _ROWS_FOR_TALLY_STEP = 1536  # for each thread: fewer do not repay merging its t
 
 @inline
 def grow_tree(work: Work, nodes: Records, figures: Records) -> int:
-    """Start from the sums in leaf 0. Overwrites the splits' nodes, and returns the leaves' count."""
+    """Start from the sums in leaf 0. Overwrites the splits' nodes. Returns how many leaves."""
     rules, table, rows, _, histograms, tree, _ = work
     orders, leaves, root = tree.orders[0], tree.leaves, tree.leaves[0]
     root["node"], root["depth"], root["low"], root["high"] = 0, 0, -np.inf, np.inf
@@ -108,7 +108,9 @@ def _draw_columns(tree: Tree, n_wanted: int) -> None:
 
 
 @inline
-def _divide(rules: Rules, tree: Tree, count_bits: int, column: Record, number: int, new: int) -> bool:
+def _divide(
+    rules: Rules, tree: Tree, count_bits: int, column: Record, number: int, new: int
+) -> bool:
     """Make the leaf and the new one into its two children. Returns whether the new one is left."""
     split, kept, moved = tree.splits[number], tree.leaves[number], tree.leaves[new]
     gradient, mass, counts = kept["gradient"], kept["mass"], (1 << count_bits) - 1

@@ -1,5 +1,7 @@
 """From a list of rows to each column's running sums of gradient and mass."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from hedgerow.engine import lanes
@@ -14,6 +16,18 @@ from hedgerow.engine.lanes import WIDTH, item, load, load_pair, store
 _load_strip = lanes.loader(STRIP)
 _AHEAD = 24  # rows
 _PASS = 10  # bundles
+_CACHED_BYTES = 1 << 22
+
+
+class _Strip(NamedTuple):
+    """Some neighbouring bundles of a chunk of listed rows."""
+
+    by_row: Octets  # from the first of the bundles
+    row_length: int
+    width: int
+    sums: Longs
+    listed: Listed  # runs on past the chunk
+    n_rows: int
 
 
 @inline
@@ -28,9 +42,8 @@ def tally_rows(
 ) -> None:
     """Add this part of the listed rows to the task's tally, in the columns of these groups."""
     start, end = table.groups[groups[0]], table.groups[groups[1]]
-    tally, n_bundles = histograms.tallies[task], len(table.n_codes)
-    own_sums, codes = histograms.fetched_sums[task], histograms.fetched_codes[task]
-    n_passed = 0
+    tally, n_passed = histograms.tallies[task], 0
+    codes, own_sums = histograms.fetched_codes[task], histograms.fetched_sums[task]
     for run in listing.runs:
         first = run[0] + max(part[0] - n_passed, 0)
         stop = min(run[1], run[0] + part[1] - n_passed)
@@ -39,56 +52,52 @@ def tally_rows(
             n_rows, listed = min(CHUNK, stop - chunk), listing.rows[chunk:]
             for bundle in range(start["bundle"], end["bundle"], STRIP):
                 width = min(STRIP, end["bundle"] - bundle)
-                _fetch(table.by_row[bundle:], n_bundles, sums, listed, n_rows, width, codes, own_sums)
-                _add_strip(codes, own_sums, n_rows, width, tally[2 * STRIDE * bundle :])
+                strip = _Strip(
+                    table.by_row[bundle:], len(table.n_codes), width, sums, listed, n_rows
+                )
+                _fetch(strip, codes, own_sums)
+                _add_strip(strip, codes, own_sums, tally[2 * STRIDE * bundle :])
             if len(table.entries.places):
                 places = start["derived"], end["derived"]
                 _add_entries(table.entries, sums, listed[:n_rows], places, tally)
 
 
 @inline
-def _fetch(
-    by_row: Octets,
-    row_length: int,
-    sums: Longs,
-    listed: Listed,
-    n_rows: int,
-    width: int,
-    codes: Octets,
-    own_sums: Longs,
-) -> None:
-    """Bring scattered rows together, so that a few columns at a time can pass over them."""
-    for at in range(n_rows):
-        row, coming = signed(item(listed, at)), signed(item(listed, at + _AHEAD))
-        prefetch(by_row, coming * row_length)
-        prefetch(sums, 2 * coming)
-        store(codes, at * width, _load_strip(by_row, row * row_length))
-        store(own_sums, 2 * at, load_pair(sums, 2 * row))
+def _fetch(strip: _Strip, codes: Octets, sums: Longs) -> None:
+    """Bring scattered rows together, so that a few bundles at a time can pass over them."""
+    for at in range(strip.n_rows):
+        row, coming = signed(item(strip.listed, at)), signed(item(strip.listed, at + _AHEAD))
+        prefetch(strip.by_row, coming * strip.row_length)
+        prefetch(strip.sums, 2 * coming)
+        store(codes, at * strip.width, _load_strip(strip.by_row, row * strip.row_length))
+        store(sums, 2 * at, load_pair(strip.sums, 2 * row))
 
 
 @inline
-def _add_strip(codes: Octets, sums: Longs, n_rows: int, width: int, tally: Longs) -> None:
-    """Up to ten bundles in each pass: their stretches fit the first cache.
+def _add_strip(strip: _Strip, codes: Octets, sums: Longs, tally: Longs) -> None:
+    """Up to ten bundles in each pass, since their stretches fit the first cache.
 
-    Fewer would leave the CPU waiting wherever one row has the code of the last.
+    Fewer would leave the CPU waiting wherever a row has the same code as the last. If the table is
+    too large for the cache, the passes also send for the next chunk.
     """
-    n_passes = -(-width // _PASS)
+    n_passes, is_far = -(-strip.width // _PASS), len(strip.by_row) > _CACHED_BYTES
     for each in range(n_passes):
-        first, stop = share(each, n_passes, width)
-        _add_bundles(stop - first, codes[first:], sums, n_rows, width, tally[2 * STRIDE * first :])
-
-
-@inline
-def _add_bundles(
-    count: int, codes: Octets, sums: Longs, n_rows: int, width: int, tally: Longs
-) -> None:
-    for at in range(n_rows):
-        pair = load_pair(sums, 2 * at)
-        for bundle in range(_PASS):  # a constant bound lets the compiler unroll it
-            if bundle == count:
-                break
-            place = 2 * (STRIDE * bundle + signed(item(codes, at * width + bundle)))
-            store(tally, place, load_pair(tally, place) + pair)
+        first, stop = share(each, n_passes, strip.width)
+        own_codes, own_tally = codes[first:], tally[2 * STRIDE * first :]
+        for at in range(strip.n_rows):
+            if is_far:
+                coming = signed(item(strip.listed, at + CHUNK))
+                if each == 0:
+                    prefetch(strip.by_row, coming * strip.row_length)
+                    prefetch(strip.by_row, coming * strip.row_length + STRIP - 1)
+                if each == n_passes - 1:
+                    prefetch(strip.sums, 2 * coming)
+            pair = load_pair(sums, 2 * at)
+            for bundle in range(_PASS):  # a constant bound lets the compiler unroll it
+                if bundle == stop - first:
+                    break
+                place = 2 * (STRIDE * bundle + signed(item(own_codes, at * strip.width + bundle)))
+                store(own_tally, place, load_pair(own_tally, place) + pair)
 
 
 @inline

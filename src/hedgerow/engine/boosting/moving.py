@@ -3,7 +3,7 @@
 import numpy as np
 
 from hedgerow.engine import lanes
-from hedgerow.engine.arrays import Octets, Record, unsigned
+from hedgerow.engine.arrays import Octets, Record, signed, unsigned
 from hedgerow.engine.boosting.state import BY_SUBSET, GAPS_LEFT, LIST_SLACK, Listed, Listing, Rows
 from hedgerow.engine.boosting.table import SPARSE, WORD, Table
 from hedgerow.engine.boosting.team import share
@@ -59,7 +59,7 @@ def move_rows(
     first_toggle, others = toggles[0], toggles[1 : orders["n_toggles"]]
     listing.runs[shard, 0] = n_listed = start + shard * LIST_SLACK
     for word in range(unsigned(start // WORD), unsigned(stop // WORD)):
-        at = np.int64(word) * WORD
+        at = signed(word) * WORD
         own_bins, leaves = _load_word(bins, at), _load_word(rows.leaf_of, at)
         moves = own_bins >= first_toggle
         for toggle in others:
@@ -67,7 +67,9 @@ def move_rows(
         moves &= leaves == leaf
         store(rows.leaf_of, at, where(moves, moved_to, leaves))
         if lists:
-            n_listed = _list(lanes.bits(moves) & rows.bag[word], at, are_many, listing.rows, n_listed)
+            n_listed = _list(
+                lanes.bits(moves) & rows.bag[word], at, are_many, listing.rows, n_listed
+            )
     listing.runs[shard, 1] = n_listed
 
 

@@ -118,7 +118,10 @@ def _boost(member: int, first_tree: int, grows: bool, work: Work, grown: Grown) 
         if rules.loss == SOFTMAX and output == 0:
             run(NORMALISE, work)
         while True:  # once, unless the last round's units no longer suit
-            orders["gradient_unit"], orders["hessian_unit"] = tree.units[output, 0], tree.units[output, 1]
+            orders["gradient_unit"], orders["hessian_unit"] = (
+                tree.units[output, 0],
+                tree.units[output, 1],
+            )
             run(GRADIENTS, work)
             if _add_blocks(rows, tree.leaves[0], tree.units[output], grown.losses[line]):
                 break

@@ -31,7 +31,7 @@ _HISTOGRAM_BYTES = 1 << 28
 def _record(size: int, **fields: DTypeLike) -> np.dtype[np.void]:
     """Padded to `size`, so that threads which write neighbouring records do not collide."""
     layout = {"names": list(fields), "formats": list(fields.values()), "itemsize": size}
-    return np.dtype(layout, align=True)  # type: ignore[call-overload,no-any-return]
+    return np.dtype(layout, align=True)  # type: ignore[call-overload]
 
 
 SPLIT = _record(
@@ -181,7 +181,9 @@ class Grown(NamedTuple):
     losses: Floats  # its output's part of the fitted and held-out loss, before it was added
 
 
-def new_rows(n_fitted: int, targets: Floats, weights: Floats | None, scores: Floats, loss: int) -> Rows:
+def new_rows(
+    n_fitted: int, targets: Floats, weights: Floats | None, scores: Floats, loss: int
+) -> Rows:
     n_rows, n_words = len(targets), -(-len(targets) // WORD)
 
     def padded(values: Floats) -> Floats:
@@ -211,7 +213,7 @@ def new_rows(n_fitted: int, targets: Floats, weights: Floats | None, scores: Flo
 
 def new_listing(rows: Rows, n_shards: int) -> Listing:
     return Listing(
-        aligned(len(rows.leaf_of) + n_shards * LIST_SLACK, np.uint32),
+        aligned(len(rows.leaf_of) + n_shards * LIST_SLACK + CHUNK, np.uint32),
         aligned((n_shards, 16), np.int64),
     )
 

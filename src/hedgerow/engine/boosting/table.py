@@ -119,7 +119,9 @@ def _bin_sparse(parts: Sequence[Any], sparse: Longs, edges: Edges, columns: Reco
     """A matrix of the sparse columns' bins. Notes in `columns` where each one's entries are."""
     if not len(sparse):
         return None
-    stored = scipy.sparse.vstack([scipy.sparse.csr_array(part[:, sparse]) for part in parts]).tocsc()
+    stored = scipy.sparse.vstack(
+        [scipy.sparse.csr_array(part[:, sparse]) for part in parts]
+    ).tocsc()
     bounds, each = for_kernel(stored.indptr, np.int64), np.arange(len(sparse) + 1)
     bins, zero_bins = np.empty(stored.nnz, np.uint8), np.empty(len(sparse), np.uint8)
     bin_runs(for_kernel(stored.data, np.float64), bounds, sparse, edges, bounds, bins)
@@ -131,7 +133,9 @@ def _bin_sparse(parts: Sequence[Any], sparse: Longs, edges: Edges, columns: Reco
 
 def _entries(stored: Any, tallies: Longs) -> Entries:
     if stored is None:
-        return Entries(*(np.empty(0, dtype) for dtype in (np.int32, np.uint8, np.int64, np.int32)))
+        return Entries._make(
+            np.empty(0, dtype) for dtype in (np.int32, np.uint8, np.int64, np.int32)
+        )
     by_row = stored.tocsr()
     return Entries(
         for_kernel(stored.indices, np.int32),
@@ -176,7 +180,7 @@ def _lay_out(
             if len(bundle.lines) == 1:
                 columns["tally"][dense[bundle.lines[0]]] = STRIDE * start
             else:
-                implied = bins[np.ix_(bundle.lines, bundle.examples)]
+                implied = bins[np.array(bundle.lines)[:, None], bundle.examples]
                 links.append(_link(implied, STRIDE * start, dense[bundle.lines], columns))
                 n_links += len(links[-1])
         n_columns, n_bundles = n_columns + len(order[-1]), n_bundles + len(bundles)
