@@ -1,5 +1,6 @@
 """Boosting beside its peers: the fit, prediction, explanations and the default settings."""
 
+import warnings
 from collections import defaultdict
 from statistics import median
 
@@ -74,6 +75,8 @@ def _race(split, n_rounds, n_threads, as_frames):
 
 def one_row_and_shap(splits, n_threads):
     import shap
+
+    warnings.filterwarnings("ignore", "LightGBM binary classifier")
 
     print_header(
         "Boosting: one row, and SHAP values for 10,000 rows",

@@ -18,17 +18,15 @@ _ROWS_FOR_REPLAY = 48
 _BLOCK_CELLS, _MOST_BLOCKS = 1 << 17, 16
 _STAGED_TREES = 32
 _LARGEST_EXPONENT = 700.0
+_AGAINST = np.array([[1.0], [-1.0]])  # turns the log odds into those against each class
 
 
 def _exp(scores: Floats) -> Floats:
-    return np.exp(np.clip(scores, -_LARGEST_EXPONENT, _LARGEST_EXPONENT))
+    return np.exp(np.minimum(scores, _LARGEST_EXPONENT))
 
 
 def _logistic(scores: Floats) -> Floats:
-    odds, chances = _exp(scores[:, 0]), np.empty((len(scores), 2))
-    np.divide(1.0, 1.0 + odds, out=chances[:, 0])
-    np.divide(odds, 1.0 + odds, out=chances[:, 1])
-    return chances
+    return np.asarray(1.0 / (1.0 + _exp(_AGAINST * scores.T))).T
 
 
 def _softmax(scores: Floats) -> Floats:

@@ -78,6 +78,9 @@ class Ensemble:
         n_rows, n_columns = matrix.shape
         n_trees = self.trees.n_trees
         is_dense = isinstance(matrix, np.ndarray)
+        if is_dense and n_rows == 1:
+            walk(self.trees, as_cells(matrix), out)
+            return
         matrix = matrix if is_dense else _canonical_rows(matrix)
         n_threads = self._thread_count(n_rows, n_jobs)
         tree_bytes = self.trees.nodes.nbytes // n_trees

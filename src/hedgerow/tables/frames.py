@@ -47,6 +47,14 @@ def column_names(table: Any) -> list[str] | None:
     return list(map(str, names)) if any(isinstance(name, str) for name in names) else None
 
 
+def holds_only_numbers(frame: Any) -> bool:
+    """Whether `to_numpy` gives the frame's values, and as numbers."""
+    if _is_from(frame, "polars"):
+        pl = sys.modules["polars"]
+        return set(frame.dtypes) <= {pl.Float64, pl.Float32, pl.Int64, pl.Int32}
+    return all(isinstance(own, np.dtype) and own.kind in "fiu" for own in set(frame.dtypes.tolist()))
+
+
 def read_columns(table: Any, positions: Sequence[int]) -> Iterator[Cells]:
     if _is_from(table, "polars"):
         return (_polars_cells(table.to_series(position)) for position in positions)
