@@ -52,7 +52,9 @@ def holds_only_numbers(frame: Any) -> bool:
     if _is_from(frame, "polars"):
         pl = sys.modules["polars"]
         return set(frame.dtypes) <= {pl.Float64, pl.Float32, pl.Int64, pl.Int32}
-    return all(isinstance(own, np.dtype) and own.kind in "fiu" for own in set(frame.dtypes.tolist()))
+    return all(
+        isinstance(own, np.dtype) and own.kind in "fiu" for own in set(frame.dtypes.tolist())
+    )
 
 
 def read_columns(table: Any, positions: Sequence[int]) -> Iterator[Cells]:

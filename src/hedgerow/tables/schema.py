@@ -14,7 +14,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow.errors import HedgerowError, listed, suggestion
-from hedgerow.tables.frames import EXACT_INTEGERS, Cells, Kind, column_names, holds_only_numbers, is_frame, read_columns
+from hedgerow.tables.frames import (
+    EXACT_INTEGERS,
+    Cells,
+    Kind,
+    column_names,
+    holds_only_numbers,
+    is_frame,
+    read_columns,
+)
 from hedgerow.tables.values import are_numbers, as_number, from_number, kind_of, level_text
 
 Matrix = Any  # a 2-D array of any numeric type, or a SciPy sparse matrix
@@ -109,7 +117,12 @@ class Schema:
             row = table.to_numpy()  # far quicker than a column at a time
             if row.dtype.kind in "fiub":
                 return row.take(positions, axis=1)
-        elif self._is_numeric and is_frame(table) and isinstance(positions, range) and holds_only_numbers(table):
+        elif (
+            self._is_numeric
+            and is_frame(table)
+            and isinstance(positions, range)
+            and holds_only_numbers(table)
+        ):
             return table.to_numpy()
         matrix = np.empty((table.shape[0], self.n_columns), order="F")
         for index, cells in enumerate(read_columns(table, positions)):

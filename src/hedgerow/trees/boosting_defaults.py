@@ -9,15 +9,16 @@ import numpy as np
 from hedgerow.engine.bins import MAX_BINS
 
 AUTO = "auto"
-MOST_ROUNDS, MOST_SCOUTING_ROUNDS = 3000, 800
+MOST_ROUNDS, MOST_SCOUTING_ROUNDS = 3000, 1000
 FEWEST_ROWS_TO_VALIDATE = 100
 
 # Depths and leaves. A search starts at two neighbours, and goes on in the direction that wins.
 TREE_SIZES = ((2, 4), (4, 16), (6, 32), (10, 64), (14, 200))
 
 _UNVALIDATED_ROUNDS = 200
-_SCOUTING_RATE, _SCOUTING_RATE_FOR_MANY = 0.15, 0.25
-_FINAL_ROUNDS, _FINAL_ROUNDS_FOR_MANY = 1000, 300  # for one score, and for many
+_FEW_SCORES = 3
+_SCOUTING_RATE_FOR_MANY = 0.25
+_FINAL_ROUNDS, _FINAL_ROUNDS_FOR_MANY = 1000, 300  # for few scores, and for many
 _ROWS_FOR_DEEP_TREES, _ROWS_FOR_ONE_SIZE = 20_000, 500_000
 _VALIDATION_ROWS, _MOST_FOLDS = 6000, 4
 
@@ -118,16 +119,17 @@ def first_sizes(settings: BoostingSettings, n_rows: int) -> list[int]:
     return [1, 2] if n_rows < _ROWS_FOR_DEEP_TREES else [2, 3]
 
 
-def scouting(recipe: Recipe, n_scores: int) -> Recipe:
+def scouting(recipe: Recipe, n_rows: int, n_scores: int) -> Recipe:
     """Long strides find the right size of tree, and how far to go, in a fraction of the time."""
-    rate = _SCOUTING_RATE if n_scores <= 3 else _SCOUTING_RATE_FOR_MANY
-    return dataclasses.replace(recipe, learning_rate=rate)
+    rate = _by_rows(n_rows, (5000, 0.07), (40_000, 0.12), (200_000, 0.2))
+    is_few = n_scores <= _FEW_SCORES
+    return dataclasses.replace(recipe, learning_rate=rate if is_few else _SCOUTING_RATE_FOR_MANY)
 
 
 def retraced(scouted: Recipe, n_rounds: float, n_rows: int, n_scores: int) -> tuple[Recipe, int]:
     """The recipe and the rounds that go as far as the scouts did, in shorter strides."""
     distance = scouted.learning_rate * n_rounds
-    most_rounds = _FINAL_ROUNDS if n_scores <= 3 else _FINAL_ROUNDS_FOR_MANY
+    most_rounds = _FINAL_ROUNDS if n_scores <= _FEW_SCORES else _FINAL_ROUNDS_FOR_MANY
     rate = min(scouted.learning_rate, max(_least_rate(n_rows), round(distance / most_rounds, 3)))
     return dataclasses.replace(scouted, learning_rate=rate), round(distance / rate)
 

@@ -86,7 +86,11 @@ def boost(
         scouts = settings.learning_rate == settings.n_estimators == AUTO
 
         def try_size(size: int) -> _Trial:
-            recipe = defaults.scouting(recipe_for(size), n_scores) if scouts else recipe_for(size)
+            recipe = (
+                defaults.scouting(recipe_for(size), n_rows, n_scores)
+                if scouts
+                else recipe_for(size)
+            )
             limit = defaults.MOST_SCOUTING_ROUNDS if scouts else most_rounds
             return _try(task, recipe, splits, limit, patience, n_threads)._replace(runs=[])
 

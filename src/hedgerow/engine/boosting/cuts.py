@@ -79,6 +79,10 @@ def best_split(
         last = column["first"] + column["n_bins"] - 1
         gap_gradient = leaf["gradient"] - item(histogram, (0, last))
         gap_mass = leaf["mass"] - item(histogram, (1, last))
+        if column["n_bins"] == 2 and not gap_mass:  # rare flags, which most leaves lack
+            n_left = item(histogram, (1, last - 1)) & ((1 << count_bits) - 1)
+            if min(n_left, search.n_rows - n_left) < search.min_rows:
+                continue
         has_subsets = (
             column["is_category"] and 2 < column["n_bins"] <= search.n_rows // _SUBSET_ROWS
         )

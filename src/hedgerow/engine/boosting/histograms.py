@@ -43,7 +43,7 @@ def tally_rows(
     """Add this part of the listed rows to the task's tally, in the columns of these groups."""
     start, end = table.groups[groups[0]], table.groups[groups[1]]
     tally, n_passed = histograms.tallies[task], 0
-    codes, own_sums = histograms.fetched_codes[task], histograms.fetched_sums[task]
+    fetched_codes, fetched_sums = histograms.fetched_codes[task], histograms.fetched_sums[task]
     for run in listing.runs:
         first = run[0] + max(part[0] - n_passed, 0)
         stop = min(run[1], run[0] + part[1] - n_passed)
@@ -55,7 +55,11 @@ def tally_rows(
                 strip = _Strip(
                     table.by_row[bundle:], len(table.n_codes), width, sums, listed, n_rows
                 )
-                _fetch(strip, codes, own_sums)
+                row, codes, own_sums = signed(listed[0]), fetched_codes, fetched_sums
+                if width == len(table.n_codes) and listed[n_rows - 1] == row + n_rows - 1:
+                    codes, own_sums = table.by_row[row * width :], sums[2 * row :]  # as at the root
+                else:
+                    _fetch(strip, codes, own_sums)
                 _add_strip(strip, codes, own_sums, tally[2 * STRIDE * bundle :])
             if len(table.entries.places):
                 places = start["derived"], end["derived"]
