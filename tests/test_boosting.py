@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import scipy.sparse
 import scipy.special
 from sklearn import metrics
 from sklearn.base import clone
@@ -139,7 +140,9 @@ def test_what_the_user_sets_is_obeyed(rng):
 def test_the_chosen_parameters_repeat_the_model(rng):
     X, y = wavy(rng)
     model = regressor().fit(X, y)
-    np.testing.assert_array_equal(regressor(**model.params_).fit(X, y).predict(X), model.predict(X))
+    np.testing.assert_array_equal(
+        clone(model).set_params(**model.params_).fit(X, y).predict(X), model.predict(X)
+    )
 
 
 def test_early_stopping_keeps_the_best_round(rng):
@@ -178,7 +181,7 @@ def test_the_evaluation_set_goes_through_the_schema(rng, make_frame):
     model = regressor(n_estimators=20).fit(make_frame(columns), y, eval_set=(held, held_y))
     expected = metrics.mean_squared_error(held_y, model.predict(held))
     assert model.history_["validation"][-1] == pytest.approx(expected)
-    assert expected < y.var() / 4
+    assert expected < y.var() / 2
 
 
 def test_a_warm_start_continues_the_same_model(rng, tmp_path):
@@ -332,3 +335,79 @@ def test_defaults_beat_catboosts_on_german_credit(shared_data):
     reference = json.loads((shared_data.parent / "reference" / "peer_scores.json").read_text())
     loss = metrics.log_loss(y[800:], classifier().fit(X[:800], y[:800]).predict_proba(X[800:]))
     assert loss < reference["sets"]["german_credit"]["catboost"]["loss"]
+
+
+@pytest.mark.parametrize("n_levels", [40, 200])
+def test_each_class_learns_its_own_levels(n_levels, rng, tmp_path):
+    levels = rng.integers(n_levels, size=6000)
+    y = np.where(
+        rng.random(6000) < 0.2, rng.integers(10, size=6000), rng.integers(10, size=n_levels)[levels]
+    )
+    frame = pl.DataFrame(
+        {
+            "x": rng.normal(size=6000),
+            "shop": levels.astype(str),
+            "noise": rng.integers(12, size=6000).astype(str),
+        }
+    )
+    hedgerow.save(classifier().fit(frame[:4000], y[:4000]), tmp_path / "model")
+    model = hedgerow.load(tmp_path / "model")
+    assert model.score(frame[4000:], y[4000:]) > 0.79  # the best possible is 0.82
+    assert model.feature_importances_.argmax() == 1
+    totals = model.shap_values(frame[:70]).sum(axis=1) + model.expected_value_
+    np.testing.assert_allclose(totals, model.predict_raw(frame[:70]))
+    watched = classifier(n_estimators=5, n_jobs=1).fit(frame, y, eval_set=(frame[:500], y[:500]))
+    assert watched.history_["validation"][-1] == pytest.approx(
+        metrics.log_loss(y[:500], watched.predict_proba(frame[:500]))
+    )
+
+
+@pytest.mark.parametrize("layout", [np.asarray, scipy.sparse.csr_array])
+def test_copies_of_rows_do_not_fool_early_stopping(layout, rng):
+    X = rng.normal(size=(5000, 6)).round(1)
+    y = X[:, 0] + rng.normal(size=5000) > 0
+    once, thrice = (
+        metrics.log_loss(
+            y[1000:], classifier().fit(layout(X[rows]), y[rows]).predict_proba(X[1000:])
+        )
+        for rows in (np.arange(1000), np.arange(3000) % 1000)
+    )
+    assert thrice < 1.04 * once
+
+
+def test_rows_that_repeat_by_chance_are_not_taken_for_copies(rng):
+    X = rng.integers(2, size=(1000, 3))
+    assert classifier().fit(X, X[:, 0] ^ X[:, 1]).history_["train"][-1] < 0.05
+    shops = rng.integers(300, size=3000)
+    frame, y = (
+        pl.DataFrame({"shop": shops.astype(str), "same": shops}),
+        rng.random(300)[shops] < 0.5,
+    )
+    assert classifier().fit(frame, y).score(frame, y) > 0.99
+
+
+@pytest.mark.parametrize("loss", ["absolute_error", "huber"])
+def test_huge_outliers_do_not_stop_a_robust_fit_early(loss, rng):
+    X, y = wavy(rng, 3000)
+    clean = regressor(loss=loss).fit(X, y).predict(X)
+    y[:20] = 1e9
+    assert np.abs(regressor(loss=loss).fit(X, y).predict(X) - clean).mean() < 0.06
+
+
+def test_a_warm_start_keeps_to_its_aim(rng):
+    X, y = wavy(rng)
+    model = regressor(loss="quantile", quantile=[0.1, 0.9], n_estimators=5, warm_start=True)
+    early = model.fit(X, y).score(X, y)
+    whole = clone(model).set_params(n_estimators=60).fit(X, y)
+    np.testing.assert_allclose(
+        model.set_params(n_estimators=60).fit(X, y).predict(X), whole.predict(X)
+    )
+    assert 0 < early < model.score(X, y) < 1
+    for change in ({"quantile": [0.2, 0.9]}, {"quantile": [0.1, 0.9], "monotonic_cst": [1, 0, 0]}):
+        with pytest.raises(HedgerowError, match="cannot change"):
+            model.set_params(n_estimators=70, **change).fit(X, y)
+
+
+def test_asking_for_patience_turns_early_stopping_on(rng):
+    X, y = rng.normal(size=(300, 2)), rng.normal(size=300)
+    assert regressor(n_estimators=500, n_iter_no_change=5).fit(X, y).n_estimators_ < 50

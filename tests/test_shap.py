@@ -76,9 +76,11 @@ def test_they_equal_brute_force(name, seed, n_classes):
         by_tree = np.array(
             [brute_force(NodeTable(form, at), row) for at in range(form.trees.n_trees)]
         )
-        expected = (
-            by_tree.reshape(2, -1, 4).sum(axis=0).T if "Boosting" in name else by_tree.mean(axis=0)
-        )
+        expected = by_tree.mean(axis=0)
+        if "Boosting" in name:
+            sources = model.pipeline.predictors[0].sources(4)
+            by_score = by_tree.reshape(2, -1, len(sources)).sum(axis=0)
+            expected = np.column_stack([np.bincount(sources, own) for own in by_score])
         np.testing.assert_allclose(values, expected.squeeze(), atol=1e-12)
 
 

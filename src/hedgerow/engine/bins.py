@@ -125,7 +125,7 @@ def _choose_edges(
             filled += min(counts[rank], size)
             is_full = filled >= size or max(counts[rank], counts[rank + 1]) >= 2 * size
             if is_full and n_edges - first_edge < max_bins - 1:
-                edges[n_edges] = _between(values[rank], values[rank + 1])
+                edges[n_edges] = between(values[rank], values[rank + 1])
                 n_edges, filled = n_edges + 1, filled - size
         edges[n_edges] = np.inf
         n_edges += 1
@@ -145,6 +145,6 @@ def _bin_size(counts: Ints, max_bins: int) -> float:
 
 
 @inline
-def _between(low: float, high: float) -> float:
+def between(low: float, high: float) -> float:
     middle = low / 2 + high / 2
     return middle if low <= middle < high else low

@@ -16,7 +16,7 @@ from hedgerow.engine.arrays import Floats, Longs, Record, Records, Words, aligne
 from hedgerow.engine.compiling import inline, kernel
 from hedgerow.engine.lanes import WIDTH, Lanes, load, store, where
 from hedgerow.engine.nodes import COLUMN_SHIFT
-from hedgerow.engine.walker import goes_right
+from hedgerow.engine.walker import goes_right, is_gap
 
 BLOCK = 64
 MAX_POINTS = 8  # in one pass
@@ -39,13 +39,14 @@ class Game(NamedTuple):
     points: Floats
     point_weights: Floats
     max_depth: int
+    shares_gaps: bool  # a gap goes down both sides, as if its column were absent
 
 
 class _Path(NamedTuple):
     """By depth, for the step that leads there. A stage's `earlier` is the last on its column."""
 
     stages: Records
-    follows: Floats  # (depth, row): `o`
+    follows: Floats  # (depth, row): `o`, or -1 for a gap that is shared
     products: Floats  # (depth, point, row)
     sums: Floats  # of the products at the leaves below, times their values
     latest: Longs  # by column: the depth of its last step, or 0
@@ -98,6 +99,9 @@ def _add_passes(game: Game, cells: Words, test_shift: int, path: _Path, totals: 
                 kept = game.weights[child] / game.weights[stage["node"]]
                 below["share"], path.latest[column] = stages[earlier]["share"] * kept, depth
                 _follow(node, side, cells[node["test"] >> test_shift], path.follows, earlier, depth)
+                for row in range(cells.shape[1] * game.shares_gaps):
+                    if is_gap(cells[node["test"] >> test_shift, row]):
+                        path.follows[depth, row] = -1.0
                 value = 0.0 if game.nodes[child]["jump"] else values[child]
                 _descend(path, depth, points, kept, value, n_rows)
             elif depth:
@@ -128,7 +132,8 @@ def _follow(
 def _by_case(path: _Path, depth: int, at: int, stays: float, leaves: float, left: float) -> Lanes:
     """For each row, whether it stays on the path at this step, leaves it, or left it earlier."""
     before = load(path.follows, (path.stages[depth]["earlier"], at)) > 0.0
-    return where(load(path.follows, (depth, at)) > 0.0, stays, where(before, leaves, left))
+    now = load(path.follows, (depth, at))
+    return where(now > 0.0, stays, where(before & (now == 0.0), leaves, left))
 
 
 @inline

@@ -169,6 +169,11 @@ def _step(walk: _Walk, has_subsets: bool, at: np.uint64, row_start: np.uint64) -
 
 
 @inline
+def is_gap(cell: np.uint64) -> bool:
+    return bool(cell == _GAP_ON_LEFT or cell == _GAP_ON_RIGHT)
+
+
+@inline
 def goes_right(test: np.uint64, word: np.uint64, cell: np.uint64, has_subsets: bool) -> np.uint64:
     side = np.uint64(cell > word)
     if has_subsets:

@@ -10,6 +10,7 @@ from hedgerow.engine.threads import run_all, thread_count
 from hedgerow.engine.walker import as_cells
 from hedgerow.models.boosted_trees import BoostedTrees
 from hedgerow.models.ensemble import Ensemble
+from hedgerow.models.multiway_trees import MultiwayTrees
 from hedgerow.models.node_table import NodeTable
 from hedgerow.tables.schema import Matrix
 
@@ -19,8 +20,11 @@ _NODE_VISITS_FOR_A_TASK = 1 << 18
 class Explainer:
     """Explains a mean of trees' answers, or a sum of boosted trees' scores."""
 
-    def __init__(self, form: Ensemble, are_shares: bool) -> None:
-        """`are_shares` says that the answers are of one set of classes, and so add up to 1."""
+    def __init__(self, form: Ensemble, sources: Longs, are_shares: bool) -> None:
+        """`are_shares` says that the answers are of one set of classes, and so add up to 1.
+
+        Each column is credited to its source. No one tree may use two that share a source.
+        """
         trees, table = form.trees, NodeTable(form, None)
         roots, tree_of = (
             trees.starts[:-1],
@@ -48,26 +52,35 @@ class Explainer:
         used = np.unique((tree_of << 32 | trees.nodes["test"] >> COLUMN_SHIFT)[~table.is_leaf])
         n_factors = np.minimum(depths, np.bincount(used >> 32, minlength=trees.n_trees))
         passes, points, point_weights = _passes(n_factors[walked], roots[walked], lines, outputs)
-        self._game = Game(
-            trees.nodes, table.weights, values, passes, points, point_weights, int(depths.max())
-        )
+        # A wide table has many columns that no tree uses, and that need no room or time.
+        self._used, renumbered = np.unique(table.columns, return_inverse=True)
+        self._sources, self._n_sources = sources[self._used], int(sources.max()) + 1
+        nodes = trees.nodes.copy()
+        nodes["test"] = renumbered << COLUMN_SHIFT | nodes["test"] % (1 << COLUMN_SHIFT)
+        quadrature, shares_gaps = (passes, points, point_weights), isinstance(form, MultiwayTrees)
+        self._game = Game(nodes, table.weights, values, *quadrature, int(depths.max()), shares_gaps)
 
     def values(self, matrix: Matrix, n_jobs: int | None) -> Floats:
-        """By row, column and output."""
+        """By row, source column and output."""
         n_rows, n_threads = matrix.shape[0], thread_count(n_jobs)
-        values = np.empty((*matrix.shape, len(self.expected)))
-        matrix = matrix if isinstance(matrix, np.ndarray) else matrix.tocsr()
-        n_blocks = _NODE_VISITS_FOR_A_TASK // max(len(self._game.nodes), matrix.shape[1] * BLOCK)
+        values = np.zeros((n_rows, self._n_sources, len(self.expected)))
+        matrix = (matrix if isinstance(matrix, np.ndarray) else matrix.tocsr())[:, self._used]
+        n_blocks = _NODE_VISITS_FOR_A_TASK // max(len(self._game.nodes), len(self._used) * BLOCK)
         height = BLOCK * max(1, min(n_blocks, n_rows // (BLOCK * n_threads)))
+        n_own = int(np.searchsorted(self._used, self._n_sources))
 
         def explain(start: int) -> None:
-            part = matrix[start : start + height]
+            part, rows = matrix[start : start + height], slice(start, start + height)
             cells = as_cells(part if isinstance(part, np.ndarray) else part.toarray())
-            shapley_values(self._game, cells, values[start : start + height])
+            found = np.empty((*part.shape, len(self.expected)))
+            shapley_values(self._game, cells, found)
+            if self._derives_last:
+                found[..., -1] -= found[..., :-1].sum(axis=-1)
+            values[rows, self._used[:n_own]] = found[:, :n_own]
+            for place in range(n_own, len(self._used)):
+                values[rows, self._sources[place]] += found[:, place]
 
         run_all(explain, range(0, n_rows, height), n_threads)
-        if self._derives_last:
-            values[..., -1] -= values[..., :-1].sum(axis=-1)
         return values
 
 

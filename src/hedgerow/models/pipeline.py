@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow.engine.arrays import Floats
+from hedgerow.engine.arrays import Floats, Longs
 from hedgerow.models.ensemble import Ensemble
 from hedgerow.models.level_scores import LevelScores
 from hedgerow.tables.schema import Matrix, Schema
@@ -62,6 +62,11 @@ class Predictor:
 
     def answers(self, matrix: Matrix, n_jobs: int | None = None) -> Floats:
         return self.form.predict(self.transform(matrix), n_jobs)
+
+    def sources(self, n_columns: int) -> Longs:
+        """For each column that the form sees, the table's column that it comes from."""
+        added = [index for transform in self.transforms for index, _ in transform.by_class]
+        return np.append(np.arange(n_columns), np.array(added, np.int64))
 
     @property
     def level_scores(self) -> dict[int, Floats]:

@@ -36,7 +36,11 @@ def pack_pipeline(pipeline: Pipeline) -> Document:
         "predictors": [
             {
                 "transforms": [
-                    {"form": "level_scores", "scores": list(transform.scores.items())}
+                    {
+                        "form": "level_scores",
+                        "scores": list(transform.scores.items()),
+                        "by_class": [[*key, own] for key, own in transform.by_class.items()],
+                    }
                     for transform in predictor.transforms
                 ],
                 **_pack_form(predictor.form),
@@ -103,15 +107,16 @@ def _unpack_classes(stored: Any) -> NDArray[Any]:
 
 
 def _unpack_predictor(stored: Document, schema: Schema, outcome: Outcome) -> Predictor:
-    form = unpack_ensemble(stored, schema.n_columns)
+    transforms = tuple(_unpack_level_scores(own, schema, outcome) for own in stored["transforms"])
+    require(len(transforms) == bool(schema.categories), "the categories have no scores")
+    n_added = sum(len(transform.by_class) for transform in transforms)
+    form = unpack_ensemble(stored, schema.n_columns + n_added)
     if stored["form"] == "trees":
-        fits = form.n_outputs == outcome.n_outputs
+        fits = form.n_outputs == outcome.n_outputs and not n_added
     else:
         form = _unpack_boosted(_of_form(stored, "boosted_trees"), form)
         fits = len(outcome.classes) == (form.link in ("logistic", "softmax"))
     require(fits and form.width == outcome.width, "the answers do not fit the target")
-    transforms = tuple(_unpack_level_scores(own, schema) for own in stored["transforms"])
-    require(len(transforms) == bool(schema.categories), "the categories have no scores")
     return Predictor(transforms, form)
 
 
@@ -125,15 +130,20 @@ def _unpack_boosted(stored: Document, plain: Ensemble) -> BoostedTrees:
     return BoostedTrees(trees, plain.criterion, 1, baseline.astype(np.float64), link)
 
 
-def _unpack_level_scores(stored: Document, schema: Schema) -> LevelScores:
-    scores = dict(_of_form(stored, "level_scores")["scores"])
+def _unpack_level_scores(stored: Document, schema: Schema, outcome: Outcome) -> LevelScores:
+    def of_column(index: int, scores: Any) -> NDArray[Any]:
+        require(type(index) is int and index in schema.categories, "a scored column is no category")
+        return checked(scores, "f", len(schema.columns[index].levels) + 1)
+
+    scores = {
+        index: of_column(index, own) for index, own in _of_form(stored, "level_scores")["scores"]
+    }
     require(list(scores) == schema.categories, "the categories have no scores")
-    return LevelScores(
-        {
-            index: checked(scores[index], "f", len(schema.columns[index].levels) + 1)
-            for index in schema.categories
-        }
-    )
+    by_class = {
+        (index, whole(own_class, 0, outcome.width - 1)): of_column(index, own)
+        for index, own_class, own in stored["by_class"]
+    }
+    return LevelScores(scores, by_class)
 
 
 def _of_form(stage: Document, form: str) -> Document:

@@ -15,7 +15,8 @@ from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 from hedgerow.engine.arrays import Floats, Words
 from hedgerow.errors import HedgerowError, listed
 from hedgerow.models.explainer import Explainer
-from hedgerow.models.pipeline import Pipeline
+from hedgerow.models.importances import importances
+from hedgerow.models.pipeline import Outcome, Pipeline
 from hedgerow.tables.schema import Matrix, Schema, fit_schema
 from hedgerow.trees.inputs import checked_labels, checked_table, checked_weights, class_weights
 from hedgerow.trees.training_data import TrainingData
@@ -55,6 +56,11 @@ class TreeEstimator(BaseEstimator):
             message = f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first."
             raise NotFittedError(message) from None
 
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each column's share of the fall in impurity, or of the variance of boosted trees."""
+        return importances(self.pipeline.predictors[0], self.n_features_in_)
+
     def shap_values(self, X: Any) -> Floats:
         """Each column's exact Shapley value in each row's answer, counted from `expected_value_`.
 
@@ -72,8 +78,9 @@ class TreeEstimator(BaseEstimator):
     @property
     def _explainer(self) -> Explainer:
         if "_built_explainer" not in vars(self):
-            form, outcome = self.pipeline.predictors[0].form, self.pipeline.outcome
-            self._built_explainer = Explainer(form, are_shares=len(outcome.classes) == 1)
+            predictor, outcome = self.pipeline.predictors[0], self.pipeline.outcome
+            sources = predictor.sources(self.n_features_in_)
+            self._built_explainer = Explainer(predictor.form, sources, len(outcome.classes) == 1)
         return self._built_explainer
 
     def _training_data(
@@ -88,7 +95,7 @@ class TreeEstimator(BaseEstimator):
             message = "A column-vector y was passed when a 1d array was expected. Use y.ravel()."
             warnings.warn(message, DataConversionWarning, stacklevel=3)
         if earlier:
-            labels = labels.recoded(earlier.outcome, "Turn off warm_start.")
+            labels = labels.recoded(self._target_of(earlier), "Turn off warm_start.")
             if new_levels := schema.count_new_levels(checked_table(X)):
                 raise HedgerowError(
                     f"Column {listed(new_levels)} has a level that the first fit lacked. "
@@ -96,6 +103,9 @@ class TreeEstimator(BaseEstimator):
                 )
         weights = checked_weights(sample_weight, matrix)
         return self._weigh_classes(TrainingData(schema, matrix, labels, weights))
+
+    def _target_of(self, pipeline: Pipeline) -> Outcome:
+        return pipeline.outcome
 
     def _weigh_classes(self, data: TrainingData) -> TrainingData:
         class_weight = getattr(self, "class_weight", None)

@@ -19,8 +19,7 @@ from hedgerow.engine.boosting.state import MAX_LEAVES
 from hedgerow.engine.threads import thread_count
 from hedgerow.errors import HedgerowError
 from hedgerow.models.boosted_trees import LINKS, BoostedTrees
-from hedgerow.models.node_table import NodeTable
-from hedgerow.models.pipeline import Pipeline
+from hedgerow.models.pipeline import Outcome, Pipeline
 from hedgerow.trees.base import (
     Classifies,
     Constraints,
@@ -82,11 +81,17 @@ class GradientBoosting(TreeEstimator, BoostingSettings):
             )
         loss = self._loss(data).fitted_to(data.targets, data.weights)
         watched = None if eval_set is None else self._watched_data(eval_set, data, loss)
-        if earlier and not self._can_continue(loss):
+        directions = monotone_directions(self.monotonic_cst, data.schema, outcome)
+        aim = [
+            loss.formula,
+            list(loss.shapes),
+            *(np.flatnonzero(directions == way).tolist() for way in (1, -1)),
+        ]
+        if earlier and not self._can_continue(aim):
             return self
         task = Task(
             loss,
-            monotone_directions(self.monotonic_cst, data.schema, outcome),
+            directions,
             int(self._seeds(1)[0]),
             earlier.predictors[0] if earlier else None,
             self._report,
@@ -98,6 +103,7 @@ class GradientBoosting(TreeEstimator, BoostingSettings):
             for name, own in boosted.history.items()
         }
         self._recipe: Recipe = boosted.recipe
+        self._aim: list[Any] = aim
         return self._adopt(Pipeline(data.schema, boosted.outcome, (boosted.predictor,)))
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -128,17 +134,14 @@ class GradientBoosting(TreeEstimator, BoostingSettings):
         return {"n_estimators": self.n_estimators_, **chosen}
 
     @property
-    def feature_importances_(self) -> Floats:
-        """Each column's share of the variance of the trees' values."""
-        falls = NodeTable(self._form, None).importances(self.n_features_in_)
-        return falls / (falls.sum() or 1.0)
-
-    @property
     def _form(self) -> BoostedTrees:
         return cast(BoostedTrees, self.pipeline.predictors[0].form)
 
     def _loss(self, data: TrainingData) -> Loss:
         raise NotImplementedError
+
+    def _target_of(self, pipeline: Pipeline) -> Outcome:
+        return dataclasses.replace(pipeline.outcome, n_outputs=1)  # however many quantiles it has
 
     def _staged_answers(self, X: Any) -> Iterator[Floats]:
         stages = self._form.staged_scores(self._transformed(X), self.n_jobs)
@@ -161,10 +164,12 @@ class GradientBoosting(TreeEstimator, BoostingSettings):
         except ValueError as error:
             raise HedgerowError(f"In eval_set: {error}") from error
 
-    def _can_continue(self, loss: Loss) -> bool:
+    def _can_continue(self, aim: list[Any]) -> bool:
         form, wanted = self._form, self.n_estimators
-        if (loss.link, len(loss.shapes)) != (form.link, len(form.baseline)):
-            raise HedgerowError("A warm start cannot change to this loss. Turn off warm_start.")
+        if aim != self._aim:
+            raise HedgerowError(
+                "A warm start cannot change the loss or monotonic_cst. Turn off warm_start."
+            )
         if not isinstance(wanted, str) and wanted < form.n_rounds:
             raise HedgerowError(
                 f"n_estimators={wanted} must be larger or equal to n_estimators_={form.n_rounds} "
@@ -239,6 +244,19 @@ class GradientBoostingRegressor(RegressorMixin, GradientBoosting):
         "quantile": [Interval(Real, 0.0, 1.0, closed="neither"), "array-like"],
         "tweedie_power": [Interval(Real, 1.0, 2.0, closed="both")],
     }
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R². For several quantiles, the mean share of the pinball loss that the model removes."""
+        if self.pipeline.outcome.n_outputs == 1:
+            return float(super().score(X, y, sample_weight))
+        from sklearn.metrics import d2_pinball_score
+
+        pairs = zip(self._aim[1], self.predict(X).T, strict=True)
+        shares = [
+            d2_pinball_score(y, own, sample_weight=sample_weight, alpha=level)
+            for level, own in pairs
+        ]
+        return float(np.mean(shares))
 
     def _loss(self, data: TrainingData) -> Loss:
         return choose_loss(self.loss, data.labels.outcome, self.quantile, self.tweedie_power)

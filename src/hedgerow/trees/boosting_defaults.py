@@ -10,12 +10,13 @@ from hedgerow.engine.bins import MAX_BINS
 
 AUTO = "auto"
 MOST_ROUNDS, MOST_SCOUTING_ROUNDS = 3000, 1000
-FEWEST_ROWS_TO_VALIDATE = 100
+_FEWEST_ROWS_TO_VALIDATE = 40
 
 # Depths and leaves. A search starts at two neighbours, and goes on in the direction that wins.
 TREE_SIZES = ((2, 4), (4, 16), (6, 32), (10, 64), (14, 200))
 
 _UNVALIDATED_ROUNDS = 200
+_GREATEST_RATE = 0.1  # so that a short fit is a sound start for a longer one
 _FEW_SCORES = 3
 _SCOUTING_RATE_FOR_MANY = 0.25
 _FINAL_ROUNDS, _FINAL_ROUNDS_FOR_MANY = 1000, 300  # for few scores, and for many
@@ -65,10 +66,20 @@ def with_settings(recipe: Recipe, settings: BoostingSettings) -> Recipe:
     return Recipe(**{name: chosen(getattr(settings, name), own[name]) for name in own})
 
 
+def stops_early(settings: BoostingSettings, n_rows: int, has_eval_set: bool) -> bool:
+    is_asked_for = (settings.n_iter_no_change, settings.validation_fraction) != (AUTO, AUTO)
+    is_useful = settings.n_estimators == AUTO and (
+        has_eval_set or n_rows >= _FEWEST_ROWS_TO_VALIDATE
+    )
+    return bool(chosen(settings.early_stopping, is_asked_for or is_useful))
+
+
 def unvalidated_rounds(settings: BoostingSettings, n_rows: int) -> int:
     """The rounds of a fit that does not stop early."""
-    rate = chosen(settings.learning_rate, None)
-    enough = min(MOST_ROUNDS, np.ceil(_total_rate(n_rows) / rate)) if rate else _UNVALIDATED_ROUNDS
+    rate = chosen(
+        settings.learning_rate, min(_GREATEST_RATE, _total_rate(n_rows) / _UNVALIDATED_ROUNDS)
+    )
+    enough = min(MOST_ROUNDS, max(1, round(_total_rate(n_rows) / rate)))
     return int(chosen(settings.n_estimators, enough))
 
 
@@ -76,15 +87,15 @@ def default_recipe(
     settings: BoostingSettings, n_rows: int, row_hessian: float, size: int | None
 ) -> Recipe:
     """`size` is a place in `TREE_SIZES` for a fit that stops early, and otherwise None."""
-    is_tiny = n_rows < FEWEST_ROWS_TO_VALIDATE
+    is_tiny = n_rows < _FEWEST_ROWS_TO_VALIDATE
     depth: int | None
     if size is None:
-        rate = min(0.5, _total_rate(n_rows) / chosen(settings.n_estimators, _UNVALIDATED_ROUNDS))
+        rate = _total_rate(n_rows) / chosen(settings.n_estimators, _UNVALIDATED_ROUNDS)
         depth, leaves = TREE_SIZES[1 if n_rows < 2000 else 2]
         depth = depth if n_rows < _ROWS_FOR_DEEP_TREES else None
     else:
         most_rounds = chosen(settings.n_estimators, _FINAL_ROUNDS // 2)
-        rate = min(0.5, max(_least_rate(n_rows), _total_rate(n_rows) / most_rounds))
+        rate = max(_least_rate(n_rows), _total_rate(n_rows) / most_rounds)
         depth, leaves = TREE_SIZES[size]
     # A limit that the user sets is not undercut by one that they did not.
     if settings.max_leaf_nodes != AUTO:
@@ -94,7 +105,7 @@ def default_recipe(
     # Chance steadies a fit, but slows it: a large table with few rounds is better without.
     is_random = size is not None or n_rows < _ROWS_FOR_DEEP_TREES // 2
     automatic = Recipe(
-        learning_rate=rate,
+        learning_rate=min(rate, _GREATEST_RATE),
         max_leaf_nodes=leaves,
         max_depth=depth,
         min_samples_leaf=1 if is_tiny else round(_by_rows(n_rows, (2000, 4), (200_000, 20))),
@@ -104,7 +115,7 @@ def default_recipe(
         if is_random and not is_tiny
         else 1.0,
         max_bins=MAX_BINS,
-        random_cuts=is_random and not is_tiny,
+        random_cuts=is_random and not is_tiny and settings.max_features == AUTO,
     )
     return with_settings(automatic, settings)
 
@@ -148,7 +159,7 @@ def _least_rate(n_rows: int) -> float:
 
 def _total_rate(n_rows: int) -> float:
     """The rounds times the rate that suit a typical table of this size."""
-    return _by_rows(n_rows, (1000, 8.0), (10_000, 14.0), (100_000, 30.0))
+    return _by_rows(n_rows, (30, 4.0), (1000, 8.0), (10_000, 14.0), (100_000, 30.0))
 
 
 def _by_rows(n_rows: int, *anchors: tuple[int, float]) -> float:

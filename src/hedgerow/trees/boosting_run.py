@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse
 from numpy.typing import NDArray
 
 from hedgerow.engine.arrays import Floats
@@ -13,13 +12,11 @@ from hedgerow.engine.boosting.rounds import Booster
 from hedgerow.engine.boosting.state import MAX_LEAVES, Rules, new_rows
 from hedgerow.engine.boosting.table import bin_table
 from hedgerow.engine.boosting.team import MAX_MEMBERS
-from hedgerow.engine.nodes import MAX_LEVELS, join_trees
+from hedgerow.engine.nodes import join_trees
 from hedgerow.models.boosted_trees import BoostedTrees
-from hedgerow.models.level_scores import LevelScores
 from hedgerow.models.pipeline import Predictor
-from hedgerow.tables.schema import Matrix
+from hedgerow.trees.boosting_columns import prepare_columns
 from hedgerow.trees.boosting_defaults import Recipe
-from hedgerow.trees.categories import LevelOrdering, backed_levels, order_columns
 from hedgerow.trees.growing import columns_per_split
 from hedgerow.trees.losses import Loss
 from hedgerow.trees.training_data import TrainingData
@@ -58,15 +55,14 @@ class Run:
         n_threads: int,
     ) -> None:
         loss, parts = task.loss, [fitted] if watched is None else [fitted, watched]
-        matrices, is_category, self._transforms = _score_categories(parts, task.earlier)
+        matrices, roles, self._transforms = prepare_columns(parts, task.directions, task.earlier)
         n_cells = fitted.schema.n_columns * fitted.n_rows
         n_threads = min(n_threads, MAX_MEMBERS, max(1, n_cells // _CELLS_FOR_EACH_THREAD))
         table = bin_table(
             matrices,
             recipe.max_bins,
             recipe.min_samples_leaf,
-            task.directions,
-            is_category,
+            roles,
             n_threads,
         )
 
@@ -116,30 +112,6 @@ class Run:
     def _means(self, totals: Floats) -> Floats:
         means = totals[:, : len(self._weights)] / self._weights
         return np.asarray(self._task.loss.factor * (means + self._constants))
-
-
-def _score_categories(
-    parts: list[TrainingData], earlier: Predictor | None
-) -> tuple[list[Matrix], NDArray[np.bool_], tuple[LevelScores, ...]]:
-    """Each part's matrix as the trees see it, the columns that hold places, and the transforms."""
-    fitted, *watched = parts
-    schema, is_category = fitted.schema, np.zeros(fitted.schema.n_columns, bool)
-    if not schema.categories:
-        matrices = [part.matrix for part in parts]
-        by_rows = [
-            own if isinstance(own, np.ndarray) else scipy.sparse.csr_array(own) for own in matrices
-        ]
-        return by_rows, is_category, ()
-    ordering = LevelOrdering(
-        fitted.labels, fitted.weights_or_ones, MAX_LEVELS, backed_levels(fitted.n_rows)
-    )
-    kept = earlier.level_scores if earlier else None
-    scores, row_scores, is_category[schema.categories] = order_columns(
-        ordering, schema, fitted.matrix, slice(None), kept
-    )
-    matrix = np.array(fitted.matrix, np.float64, order="F")
-    matrix[:, schema.categories] = row_scores.T
-    return [matrix, *(scores.apply(part.matrix) for part in watched)], is_category, (scores,)
 
 
 def _rules(task: Task, recipe: Recipe, fitted: TrainingData, n_usable: int, scale: float) -> Rules:

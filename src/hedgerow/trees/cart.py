@@ -4,12 +4,9 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any, ClassVar, Self
 
-import numpy as np
 from sklearn.base import MultiOutputMixin
 from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
-from hedgerow.engine.arrays import Floats
-from hedgerow.models.node_table import NodeTable
 from hedgerow.models.pipeline import Pipeline
 from hedgerow.trees.base import Constraints, TreeEstimator, at_least
 from hedgerow.trees.growing import TreeSettings
@@ -29,16 +26,6 @@ class CartEstimator(MultiOutputMixin, TreeEstimator, TreeSettings):
         "min_impurity_decrease": [Interval(Real, 0.0, None, closed="left")],
         "ccp_alpha": [Interval(Real, 0.0, None, closed="left")],
     }
-
-    @property
-    def feature_importances_(self) -> Floats:
-        """Each column's share of the fall in impurity, averaged over the trees."""
-        ensemble = self.pipeline.predictors[0].form
-        total = np.zeros(self.n_features_in_)
-        for index in range(ensemble.trees.n_trees):
-            falls = NodeTable(ensemble, index).importances(self.n_features_in_)
-            total += falls / (falls.sum() or 1.0)
-        return total / (total.sum() or 1.0)
 
     def _adopt(self, pipeline: Pipeline) -> Self:
         # scikit-learn numbers nodes depth first, unless it grew them best first and kept them all.

@@ -46,11 +46,19 @@ class LevelOrdering:
         self._channels = channels - np.average(channels, axis=1, weights=weights)[:, None]
         self._has_one_direction = self._width == (1 if self._classes is None else 2)
 
-    def order(self, codes: Codes, n_levels: int) -> tuple[Floats, Floats, bool]:
+    def order(
+        self, codes: Codes, n_levels: int, earlier: Floats | None = None
+    ) -> tuple[Floats, Floats, bool]:
         """Each level's score, each row's, and whether the scores are places in the order.
 
-        The code `n_levels` is a gap, which is ordered like any level.
+        The code `n_levels` is a gap, which is ordered like any level. `earlier` scores are kept.
         """
+        found = self._order(codes, n_levels)
+        if earlier is None or np.array_equal(earlier, found[0], equal_nan=True):
+            return found
+        return earlier, earlier[codes], False
+
+    def _order(self, codes: Codes, n_levels: int) -> tuple[Floats, Floats, bool]:
         counts: Floats = np.asarray(np.bincount(codes, self._weights, n_levels + 1), float)
         ascending = present = np.flatnonzero(counts)
         if len(present) > self._most_placed or len(present) <= self._most_by_target:
@@ -138,10 +146,9 @@ def order_columns(
     for at, index in enumerate(schema.categories):
         n_levels = len(schema.columns[index].levels)
         codes = level_codes(matrix[rows, index], n_levels)
-        scores[index], row_scores[at, rows], are_places[at] = ordering.order(codes, n_levels)
-        if earlier and not np.array_equal(earlier[index], scores[index], equal_nan=True):
-            scores[index], are_places[at] = earlier[index], False
-            row_scores[at, rows] = earlier[index][codes]
+        scores[index], row_scores[at, rows], are_places[at] = ordering.order(
+            codes, n_levels, earlier[index] if earlier else None
+        )
     return LevelScores(scores), row_scores, are_places
 
 

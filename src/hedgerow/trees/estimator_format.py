@@ -67,7 +67,7 @@ def pack_estimator(estimator: Any) -> Document:
         }
     if isinstance(estimator, GradientBoosting) and estimator.__sklearn_is_fitted__():
         stored["recipe"] = dataclasses.asdict(estimator._recipe)
-        stored["history"] = estimator.history_
+        stored["history"], stored["aim"] = estimator.history_, estimator._aim
     return stored
 
 
@@ -83,7 +83,7 @@ def unpack_estimator(stored: Document, pipeline: Pipeline) -> TreeEstimator:
     require(isinstance(estimator, GradientBoosting) == is_boosted, "the form is wrong")
     n_trees = predictor.form.trees.n_trees if is_boosted else 1
     if isinstance(estimator, GradientBoosting):
-        estimator._recipe = Recipe(**stored["recipe"])
+        estimator._recipe, estimator._aim = Recipe(**stored["recipe"]), stored["aim"]
         type(estimator)(**stored["recipe"])._validate_params()  # a warm start would trust it
         estimator.history_ = {
             name: checked(own, "f", None) for name, own in stored["history"].items()

@@ -1,5 +1,7 @@
 """The steps of a tree that threads share. Each is cut into tasks by rows, columns or leaves."""
 
+import numpy as np
+
 from hedgerow.engine.arrays import Floats
 from hedgerow.engine.boosting import team
 from hedgerow.engine.boosting.cuts import best_split
@@ -8,7 +10,9 @@ from hedgerow.engine.boosting.histograms import subtract, sum_up, tally_rows
 from hedgerow.engine.boosting.moving import move_rows
 from hedgerow.engine.boosting.quantiles import huber_centre, is_in_bag, quantile, weight_of
 from hedgerow.engine.boosting.state import HUBER, Rows, Tree, Work
+from hedgerow.engine.boosting.table import Table
 from hedgerow.engine.compiling import helper, inline
+from hedgerow.engine.lanes import item
 
 NORMALISE, GRADIENTS, SUM_EXACTLY, ADD_TREE, MOVE, TALLY, SEARCH, CENTRE_LEAVES = range(8)
 
@@ -72,9 +76,22 @@ def _do_tasks(ticket: int, first_task: int, stop_task: int, work: Work) -> None:
                     add_tree(rows, orders, tree.values, block)
                 else:
                     find_gradients(rules, rows, orders, block, step == SUM_EXACTLY)
+                if step == GRADIENTS:
+                    _bring_stand_ins(table, rows, orders["output"], block)
                 if step == SUM_EXACTLY:
                     _sum_by_leaf(rows, block, tree.exact[block, : orders["n_leaves"]])
         team.finish(board, task, ticket)
+
+
+@inline
+def _bring_stand_ins(table: Table, rows: Rows, output: int, block: int) -> None:
+    """Put this output's stand-ins in their columns' places. The first block moves the records."""
+    for at, (place, bundle) in enumerate(table.stand_in_places):
+        bins, codes = table.by_column[table.stand_ins[output, at]["line"]], table.by_row[bundle:]
+        for row in range(rows.bounds[block], min(rows.bounds[block + 1], rows.n_fitted)):
+            codes[np.uint64(row * len(table.n_codes))] = item(bins, row)
+        if block == 0:
+            table.columns[place] = table.stand_ins[output, at]
 
 
 @inline

@@ -48,6 +48,14 @@ _BINS_AS_COSTLY_AS_A_COLUMN = 32
 _TRANSPOSED_ROWS = 1 << 14
 
 
+class Roles(NamedTuple):
+    """What the user's columns are. Some have a *stand-in* for each output, among the columns."""
+
+    directions: NDArray[np.int8]
+    is_category: NDArray[np.bool_]
+    stand_ins: dict[int, Longs]
+
+
 class Entries(NamedTuple):
     """The stored cells of sparse columns: by column, and by row as places in a tally."""
 
@@ -66,14 +74,15 @@ class Table(NamedTuple):
     n_codes: Longs
     links: Ints  # pairs of places in a tally: a bundle's code, and a column's bin that it implies
     entries: Entries
+    stand_ins: Records  # (output, column that has them)
+    stand_in_places: Longs  # each such column's place in `columns`, and its bundle
 
 
 def bin_table(
     parts: Sequence[Any],
     max_bins: int,
     min_rows: int,
-    directions: NDArray[np.int8],
-    is_category: NDArray[np.bool_],
+    roles: Roles,
     n_groups: int,
 ) -> Table:
     """The rows of the first part are fitted, and choose the bins. Those of a second follow them."""
@@ -82,7 +91,7 @@ def bin_table(
     columns = np.zeros(fitted.shape[1], COLUMN)
     columns["index"], columns["line"] = np.arange(len(columns)), SPARSE
     columns["first_edge"], columns["n_bins"] = edges.starts[:-1], np.diff(edges.starts)
-    columns["direction"], columns["is_category"] = directions, is_category
+    columns["direction"], columns["is_category"] = roles.directions, roles.is_category
     columns["derived"] = NOT_DERIVED
 
     dense, sparse = np.arange(len(columns)), np.arange(0)
@@ -98,7 +107,12 @@ def bin_table(
     bins, n_bins = by_column[:-1, : fitted.shape[0]], columns["n_bins"][dense]
     varies = n_bins > 1
     varies[~varies] = bins[~varies].any(axis=1)  # one value, and gaps
-    bundles = bundle_columns(bins, n_bins, np.flatnonzero(varies))
+    own_bins, changing = columns["n_bins"].copy(), []
+    for index, own in roles.stand_ins.items():  # it needs a byte of its own, and room for them all
+        varies[own] = varies[index] = False
+        columns["n_bins"][index] = n_bins[index] = own_bins[own].max()
+        changing.append(Bundle([index], bins[index], int(n_bins[index]) + 1, own[:0]))
+    bundles = bundle_columns(bins, n_bins, np.flatnonzero(varies)) + changing
     stored = _bin_sparse(parts, sparse, edges, columns)
     dealt = _deal(bundles, n_bins, fitted.shape[0], n_groups)
     order, groups, links = _lay_out(dealt, np.array_split(sparse, n_groups), dense, bins, columns)
@@ -112,7 +126,22 @@ def bin_table(
         np.array([bundle.n_codes for bundle in bundles], np.int64),
         links,
         _entries(stored, columns["tally"][sparse]),
+        *_stand_ins(roles.stand_ins, columns, own_bins, order),
     )
+
+
+def _stand_ins(
+    stand_ins: dict[int, Longs], columns: Records, own_bins: Ints, order: Longs
+) -> tuple[Records, Longs]:
+    """Each stand-in's record, with the places in tally and histogram of the column it replaces."""
+    indices = np.array(list(stand_ins), np.int64)
+    by_output = np.column_stack(list(stand_ins.values())) if stand_ins else indices[None]
+    records = np.ascontiguousarray(columns[by_output])
+    records["n_bins"] = own_bins[by_output]
+    records["tally"], records["first"] = columns["tally"][indices], columns["first"][indices]
+    places = np.flatnonzero(np.isin(order, indices))
+    places = places[np.argsort(order[places])][np.argsort(np.argsort(indices))]
+    return records, np.column_stack([places, columns["tally"][indices] // STRIDE])
 
 
 def _bin_sparse(parts: Sequence[Any], sparse: Longs, edges: Edges, columns: Records) -> Any:
