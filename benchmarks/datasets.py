@@ -50,8 +50,7 @@ def load(folder: Path, name: str) -> Split:
     """Read the set that `folder/datasets.json` describes under `name`."""
     if name == "synthetic":
         return _synthetic()
-    entries = json.loads((folder / "datasets.json").read_text())
-    entry = next(entry for entry in entries if entry["name"] == name)
+    entry = _entry(folder, name)
     path = folder / entry["file"]
     if entry["task"] == "images":
         with np.load(path) as images:
@@ -60,10 +59,9 @@ def load(folder: Path, name: str) -> Split:
             n_train = len(images["y_train"])
         frame = pl.from_numpy(pixels.reshape(len(pixels), -1))
     else:
-        table = pl.read_csv(path) if path.suffix == ".csv" else pl.read_parquet(path)
-        table = table[np.random.default_rng(0).permutation(len(table))]
-        frame, y = table.drop(entry["target"]), table[entry["target"]].to_numpy()
-        n_train = int(0.8 * len(table))
+        frame, y = whole_table(folder, name)
+        order = np.random.default_rng(0).permutation(len(y))
+        frame, y, n_train = frame[order], y[order], int(0.8 * len(y))
     is_regression = entry["task"] in ("regression", "series")
     y = y.astype(float) if is_regression else np.unique(y, return_inverse=True)[1]
     X = clean_array(frame)
@@ -77,6 +75,19 @@ def load(folder: Path, name: str) -> Split:
         y[:n_train],
         y[n_train:],
     )
+
+
+def whole_table(folder: Path, name: str) -> tuple[pl.DataFrame, np.ndarray]:
+    """The columns and the target, in the file's order."""
+    entry = _entry(folder, name)
+    path = folder / entry["file"]
+    table = pl.read_csv(path) if path.suffix == ".csv" else pl.read_parquet(path)
+    return table.drop(entry["target"]), table[entry["target"]].to_numpy()
+
+
+def _entry(folder: Path, name: str) -> dict:
+    entries = json.loads((folder / "datasets.json").read_text())
+    return next(entry for entry in entries if entry["name"] == name)
 
 
 def _synthetic() -> Split:

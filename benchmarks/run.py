@@ -10,6 +10,7 @@ import boosters
 import boosting
 import costs
 import precision
+import readable
 import speed
 from datasets import BOOSTING_SETS, DEFAULTS_SETS, FOREST_SETS, load
 from hedgerow.engine.threads import usable_cpus
@@ -17,7 +18,7 @@ from peers import build
 
 FAMILIES = {"forest": "RandomForest", "extra-trees": "ExtraTrees", "tree": "DecisionTree"}
 BOOSTING_PARTS = ("boosting", "boosting-arrays", "row-and-shap", "defaults", "precision")
-PARTS = (*FAMILIES, "row-and-file", "frames", *BOOSTING_PARTS, "memory", "first-use")
+PARTS = (*FAMILIES, "row-and-file", "frames", *BOOSTING_PARTS, "readable", "memory", "first-use")
 
 
 def main():
@@ -53,6 +54,9 @@ def main():
             boosting.defaults(splits(DEFAULTS_SETS, _warm_boosters), n_threads)
         elif part == "precision":
             precision.compare(n_threads)
+        elif part == "readable":
+            readable.accuracy(options.data)
+            readable.speed(options.data)
         elif part == "memory":
             costs.memory(options.data, n_threads)
         else:

@@ -31,12 +31,17 @@ FORESTS = [
 ]
 
 
+COUNT_CASES = ["C45Classifier", "C50Classifier", "RuleSetClassifier"]
+
+
 def theirs(name):
     return getattr(sklearn.tree if name in TREES else sklearn.ensemble, name)
 
 
 def excused(estimator):
     checks = (f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse"))
+    if type(estimator).__name__ in COUNT_CASES:
+        return dict.fromkeys(checks, "it counts cases")
     return dict.fromkeys(checks, "forests resample") if hasattr(estimator, "bootstrap") else {}
 
 
@@ -44,7 +49,9 @@ def excused(estimator):
 @parametrize_with_checks(
     [getattr(hedgerow, name)() for name in TREES]
     + [getattr(hedgerow, name)(10) for name in FORESTS]
-    + [hedgerow.GradientBoostingClassifier(), hedgerow.GradientBoostingRegressor()],
+    + [hedgerow.GradientBoostingClassifier(), hedgerow.GradientBoostingRegressor()]
+    + [getattr(hedgerow, name)() for name in ("ID3Classifier", *COUNT_CASES)]
+    + [hedgerow.C50Classifier(trials=3, winnow=True)],
     expected_failed_checks=excused,
 )
 def test_estimator_checks(estimator, check):

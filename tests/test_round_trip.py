@@ -52,7 +52,22 @@ def boosting_variants(estimator):
         yield {"loss": "huber"}, 1
 
 
+def readable_variants(estimator):
+    yield {}, 1
+    if hasattr(estimator, "class_weight"):
+        yield {"class_weight": {"no": 2.0}, "max_depth": 3}, 1
+    if hasattr(estimator, "ccp_alpha"):
+        yield {"ccp_alpha": "cv", "feature_costs": [5, 0, 1, 0, 2]}, 1
+    if hasattr(estimator, "costs"):
+        yield {"costs": {("yes", "no"): 1.5}}, 1
+    if hasattr(estimator, "trials"):
+        yield {"trials": 4, "winnow": True}, 1
+
+
 def variants(estimator):
+    if not hasattr(estimator, "max_features"):
+        yield from readable_variants(estimator)
+        return
     if hasattr(estimator, "learning_rate"):
         yield from boosting_variants(estimator)
         return
@@ -75,8 +90,20 @@ def assert_alike(one, other, X):
     for view in (answers, lambda model, X: model.predict(X), lambda model, X: model.apply(X)):
         np.testing.assert_array_equal(view(one, X), view(other, X), strict=True)
     np.testing.assert_array_equal(one.feature_importances_, other.feature_importances_)
-    np.testing.assert_array_equal(one.shap_values(X[:3]), other.shap_values(X[:3]))
-    fitted = ("feature_names_in_", "classes_", "expected_value_", "history_", "params_")
+    if hasattr(one, "shap_values"):
+        np.testing.assert_array_equal(one.shap_values(X[:3]), other.shap_values(X[:3]))
+    if hasattr(one, "to_text"):
+        assert one.to_text() == other.to_text()
+    fitted = (
+        "feature_names_in_",
+        "classes_",
+        "expected_value_",
+        "history_",
+        "params_",
+        "expected_cost_",
+        "pruning_curve_",
+        "winnowed_",
+    )
     for name in (*fitted, "oob_score_", "estimators_samples_"):
         np.testing.assert_equal(getattr(one, name, None), getattr(other, name, None))
 
@@ -105,7 +132,7 @@ def test_round_trip(name, table, rng, tmp_path):
     assert [len(kernel.signatures) for kernel in kernels] == [1] * len(kernels)
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if "Boosting" not in name])
+@pytest.mark.parametrize("name", [name for name in NAMES if "Tree" in name or "Forest" in name])
 def test_the_walker_agrees_with_a_plain_walk(name, rng):
     X = frame(rng).drop("day", "paid").with_columns(other=rng.normal(size=N_ROWS))
     model = getattr(hedgerow, name)(random_state=0).fit(X, rng.integers(3, size=N_ROWS))

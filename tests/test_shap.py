@@ -13,9 +13,10 @@ from sklearn.base import is_classifier
 from sklearn.exceptions import NotFittedError
 
 import hedgerow
+from hedgerow.models.multiway_trees import MultiwayTrees
 from hedgerow.models.node_table import NodeTable
 
-NAMES = [name for name in hedgerow.__all__ if name.endswith(("Classifier", "Regressor"))]
+NAMES = [name for name in hedgerow.__all__ if hasattr(getattr(hedgerow, name), "shap_values")]
 
 
 def worth(table, row, known, node=0):
@@ -23,13 +24,15 @@ def worth(table, row, known, node=0):
     if table.is_leaf[node]:
         return table.values[node]
     left, column = table.lefts[node], table.columns[node]
-    if column in known:
+    if column in known and not (table.shares_gaps and np.isnan(row[column])):
         return worth(table, row, known, left + table.goes_right(node, row[[column]])[0])
     both = (table.weights[child] * worth(table, row, known, child) for child in (left, left + 1))
     return sum(both) / table.weights[node]
 
 
-def brute_force(table, row):
+def brute_force(form, index, row):
+    table = NodeTable(form, index)
+    table.shares_gaps = isinstance(form, MultiwayTrees)
     n = len(row)
     subsets = [set(own) for size in range(n + 1) for own in itertools.combinations(range(n), size)]
     values = np.zeros((n, table.values.shape[1]))
@@ -67,15 +70,15 @@ def mixed_frame(rng, n_rows):
 @given(st.sampled_from(NAMES), st.integers(0, 10**6), st.integers(2, 3))
 def test_they_equal_brute_force(name, seed, n_classes):
     rng = np.random.default_rng(seed)
-    X, model = mixed_frame(rng, 600), getattr(hedgerow, name)(max_leaf_nodes=14, random_state=seed)
+    X, model = mixed_frame(rng, 600), getattr(hedgerow, name)(max_depth=4, random_state=seed)
+    if hasattr(model, "confidence"):
+        model.set_params(confidence=None)
     if hasattr(model, "n_estimators"):
         model.set_params(n_estimators=2)
     model.fit(X, rng.integers(n_classes, size=600), rng.random(600))
     new, form = mixed_frame(rng, 2), model.pipeline.predictors[0].form
     for row, values in zip(model._transformed(new), model.shap_values(new), strict=True):
-        by_tree = np.array(
-            [brute_force(NodeTable(form, at), row) for at in range(form.trees.n_trees)]
-        )
+        by_tree = np.array([brute_force(form, at, row) for at in range(form.trees.n_trees)])
         expected = by_tree.mean(axis=0)
         if "Boosting" in name:
             sources = model.pipeline.predictors[0].sources(4)

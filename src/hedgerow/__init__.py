@@ -21,12 +21,19 @@ if TYPE_CHECKING:
     from hedgerow.trees.forest import ExtraTreesRegressor as ExtraTreesRegressor
     from hedgerow.trees.forest import RandomForestClassifier as RandomForestClassifier
     from hedgerow.trees.forest import RandomForestRegressor as RandomForestRegressor
+    from hedgerow.trees.multiway import C45Classifier as C45Classifier
+    from hedgerow.trees.multiway import C50Classifier as C50Classifier
+    from hedgerow.trees.multiway import ID3Classifier as ID3Classifier
+    from hedgerow.trees.multiway import RuleSetClassifier as RuleSetClassifier
+    from hedgerow.workflow.explaining import explain as explain
     from hedgerow.workflow.predicting import predict as predict
     from hedgerow.workflow.training import train as train
 
 __version__ = "0.1.0"
 
 _HOMES = {
+    "C45Classifier": "trees.multiway",
+    "C50Classifier": "trees.multiway",
     "DecisionTreeClassifier": "trees.decision_tree",
     "DecisionTreeRegressor": "trees.decision_tree",
     "ExtraTreesClassifier": "trees.forest",
@@ -34,9 +41,12 @@ _HOMES = {
     "GradientBoostingClassifier": "trees.boosting",
     "GradientBoostingRegressor": "trees.boosting",
     "HedgerowError": "errors",
+    "ID3Classifier": "trees.multiway",
     "Model": "models.model",
     "RandomForestClassifier": "trees.forest",
     "RandomForestRegressor": "trees.forest",
+    "RuleSetClassifier": "trees.multiway",
+    "explain": "workflow.explaining",
     "load": "storage",
     "predict": "workflow.predicting",
     "read_table": "tables.reading",

@@ -56,7 +56,7 @@ def train(
         str | None,
         typer.Option(
             metavar="NAMES",
-            help="Some of baseline,cart,forest,extra-trees,boosting.",
+            help="Some of baseline, cart, id3, c45, c50, rules, forest, extra-trees, boosting.",
             show_default="all",
         ),
     ] = None,
@@ -144,6 +144,20 @@ def predict(
             print(rows.write_json())
         else:
             write_delimited(rows, sys.stdout.buffer)
+
+
+@app.command()
+def explain(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")],
+    max_depth: Annotated[
+        int | None, typer.Option(metavar="N", help="Levels of a tree to show.", show_default="all")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print the model's tree or rules, and how much each column matters."""
+    with reporting():
+        explanation = hedgerow.explain(model, max_depth=max_depth)
+    print(json.dumps(vars(explanation), indent=2) if as_json else explanation)
 
 
 def main() -> None:

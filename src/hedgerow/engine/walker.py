@@ -170,7 +170,7 @@ def _step(walk: _Walk, has_subsets: bool, at: np.uint64, row_start: np.uint64) -
 
 @inline
 def is_gap(cell: np.uint64) -> bool:
-    return bool(cell == _GAP_ON_LEFT or cell == _GAP_ON_RIGHT)
+    return cell in (_GAP_ON_LEFT, _GAP_ON_RIGHT)
 
 
 @inline

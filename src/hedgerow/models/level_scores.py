@@ -13,7 +13,7 @@ from hedgerow.tables.schema import Matrix
 class LevelScores:
     """For each category column, a score for each level and then one for a gap, which may be NaN.
 
-    Each of `by_class` scores a column again, for one class's trees. Those follow the table's columns.
+    Each of `by_class` scores a column again, for one class's trees. These follow the table's.
     """
 
     scores: dict[int, Floats]

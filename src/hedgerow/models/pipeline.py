@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from hedgerow.engine.arrays import Floats, Longs
 from hedgerow.models.ensemble import Ensemble
 from hedgerow.models.level_scores import LevelScores
+from hedgerow.models.rule_list import RuleList
 from hedgerow.tables.schema import Matrix, Schema
 
 
@@ -39,21 +40,19 @@ class Outcome:
         widths = [len(classes) for classes in self.classes] or [1] * self.n_outputs
         return np.split(answers, np.cumsum(widths)[:-1], axis=-1)
 
-    def decide(self, answers: Floats) -> NDArray[Any]:
-        """The numbers, or the likeliest classes. A single output gives a flat array."""
-        if not self.classes:
-            return answers[:, 0] if self.n_outputs == 1 else answers
-        pairs = zip(self.classes, self.by_output(answers), strict=True)
-        chosen = [classes.take(shares.argmax(axis=1)) for classes, shares in pairs]
-        return chosen[0] if self.n_outputs == 1 else np.column_stack(chosen)
-
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
     """A form, with the transforms that were fitted for it."""
 
     transforms: tuple[LevelScores, ...]
-    form: Ensemble
+    form: Ensemble | RuleList
+
+    @property
+    def ensemble(self) -> Ensemble:
+        """The form, for code that only tree models reach."""
+        assert isinstance(self.form, Ensemble)
+        return self.form
 
     def transform(self, matrix: Matrix) -> Matrix:
         for transform in self.transforms:
@@ -91,6 +90,7 @@ class Pipeline:
     combiner: tuple[float, ...] = (1.0,)  # the weight of each predictor's answers
     calibrator: Smoothing | None = None
     threshold: float | None = None  # of two classes, the second is chosen from this probability
+    costs: Floats | None = None  # by true and chosen class: the least expected cost is chosen
 
     def answers(self, matrix: Matrix, n_jobs: int | None = None) -> Floats:
         """Answers for rows that the schema has encoded."""
@@ -102,7 +102,18 @@ class Pipeline:
                 answers += weight * predictor.answers(matrix, n_jobs)
         return self.calibrator.apply(answers) if self.calibrator else answers
 
+    def choose(self, answers: Floats) -> list[Longs]:
+        """For each output of classes, the number of the one that is predicted."""
+        if self.threshold is not None:
+            return [(answers[:, 1] >= self.threshold).astype(np.int64)]
+        if self.costs is not None:
+            return [np.einsum("rt,tc->rc", answers, self.costs).argmin(axis=1)]
+        return [shares.argmax(axis=1) for shares in self.outcome.by_output(answers)]
+
     def decide(self, answers: Floats) -> NDArray[Any]:
-        if self.threshold is None:
-            return self.outcome.decide(answers)
-        return self.outcome.classes[0].take(answers[:, 1] >= self.threshold)
+        """The numbers, or the chosen classes. A single output gives a flat array."""
+        outcome = self.outcome
+        if not outcome.classes:
+            return answers[:, 0] if outcome.n_outputs == 1 else answers
+        chosen = list(map(np.ndarray.take, outcome.classes, self.choose(answers)))
+        return chosen[0] if outcome.n_outputs == 1 else np.column_stack(chosen)

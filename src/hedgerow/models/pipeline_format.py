@@ -11,7 +11,9 @@ from hedgerow.models.archive import Document, checked, require, whole
 from hedgerow.models.boosted_trees import LINKS, BoostedTrees
 from hedgerow.models.ensemble import Ensemble
 from hedgerow.models.level_scores import LevelScores
+from hedgerow.models.multiway_trees import MultiwayTrees
 from hedgerow.models.pipeline import Outcome, Pipeline, Predictor, Smoothing
+from hedgerow.models.rule_list import RuleList, pack_rules, unpack_rules
 from hedgerow.models.tree_format import pack_ensemble, unpack_ensemble
 from hedgerow.tables.frames import Kind
 from hedgerow.tables.schema import Column, Schema
@@ -50,10 +52,15 @@ def pack_pipeline(pipeline: Pipeline) -> Document:
         "combiner": {"form": "weights", "weights": pipeline.combiner},
         "calibrator": calibrator and {"form": "smoothing", "share": calibrator.share},
         "threshold": pipeline.threshold,
+        "costs": pipeline.costs,
     }
 
 
-def _pack_form(form: Ensemble) -> Document:
+def _pack_form(form: Ensemble | RuleList) -> Document:
+    if isinstance(form, RuleList):
+        return {"form": "rules", **pack_rules(form)}
+    if isinstance(form, MultiwayTrees):
+        return {"form": "multiway_trees", **pack_ensemble(form)}
     if isinstance(form, BoostedTrees):
         link = {"baseline": form.baseline, "link": form.link}
         return {"form": "boosted_trees", **link, **pack_ensemble(form)}
@@ -67,14 +74,17 @@ def unpack_pipeline(stored: Document) -> Pipeline:
     require(
         len(weights) == len(predictors) and np.isclose(sum(weights), 1), "the combiner is wrong"
     )
-    calibrator = threshold = None
+    calibrator = threshold = costs = None
     if stored["calibrator"] is not None:
         require(len(outcome.classes) == 1, "only one set of classes can be calibrated")
         calibrator = Smoothing(_share(_of_form(stored["calibrator"], "smoothing")["share"]))
     if stored["threshold"] is not None:
         require([len(own) for own in outcome.classes] == [2], "a threshold needs two classes")
         threshold = _share(stored["threshold"])
-    return Pipeline(schema, outcome, predictors, weights, calibrator, threshold)
+    if stored["costs"] is not None:
+        costs = checked(stored["costs"], "f", outcome.width, outcome.width).astype(np.float64)
+        require(len(outcome.classes) == 1 and np.isfinite(costs).all(), "the costs are wrong")
+    return Pipeline(schema, outcome, predictors, weights, calibrator, threshold, costs)
 
 
 def _unpack_schema(stored: Document) -> Schema:
@@ -107,11 +117,20 @@ def _unpack_classes(stored: Any) -> NDArray[Any]:
 
 
 def _unpack_predictor(stored: Document, schema: Schema, outcome: Outcome) -> Predictor:
+    if stored["form"] == "rules":
+        rules = unpack_rules(stored, schema)
+        require(
+            (rules.width, 1) == (outcome.width, outcome.n_outputs),
+            "the answers do not fit the target",
+        )
+        return Predictor((), rules)
     transforms = tuple(_unpack_level_scores(own, schema, outcome) for own in stored["transforms"])
     require(len(transforms) == bool(schema.categories), "the categories have no scores")
     n_added = sum(len(transform.by_class) for transform in transforms)
     form = unpack_ensemble(stored, schema.n_columns + n_added)
-    if stored["form"] == "trees":
+    if stored["form"] == "multiway_trees":
+        form = MultiwayTrees(form.trees, form.criterion, form.n_outputs)
+    if stored["form"] in ("trees", "multiway_trees"):
         fits = form.n_outputs == outcome.n_outputs and not n_added
     else:
         form = _unpack_boosted(_of_form(stored, "boosted_trees"), form)

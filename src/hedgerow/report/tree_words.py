@@ -1,126 +1,97 @@
-"""A tree's splits and leaves in the user's own terms, for the text and the plot alike."""
+"""A tree's nodes in words, for the text, the plot and Graphviz alike."""
 
-import contextlib
-import datetime as dt
-import json
-import math
-import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from hedgerow.errors import HedgerowError, counted
-from hedgerow.models.node_table import NodeTable
+from hedgerow.engine.arrays import Floats
+from hedgerow.models.branching import Branching
 from hedgerow.models.pipeline import Pipeline
-from hedgerow.tables.frames import Kind
-from hedgerow.tables.values import EPOCH
+from hedgerow.report.words import Words, cases
 
-_BRIEF_LEVELS = 4
-_PLAIN_LEVEL = re.compile(r"[^\s,:{}\"]+( [^\s,:{}\"]+)*")
+GAP_NOTE = (
+    "A row with a gap or an unknown level takes every branch of that split, in proportion to the "
+    "branches' rows, and gets the weighted mean of the leaves' class shares."
+)
+# Tableau's ten colours, as red, green and blue.
+_HUES = (
+    np.array(
+        [
+            list(bytes.fromhex(code))
+            for code in (
+                "1f77b4",
+                "ff7f0e",
+                "2ca02c",
+                "d62728",
+                "9467bd",
+                "8c564b",
+                "e377c2",
+                "7f7f7f",
+                "bcbd22",
+                "17becf",
+            )
+        ]
+    )
+    / 255
+)
 
 
-class TreeWords:
-    def __init__(self, pipeline: Pipeline, feature_names: Sequence[str] | None = None) -> None:
-        self.outcome, self._schema = pipeline.outcome, pipeline.schema
-        self._scores = pipeline.predictors[0].level_scores
-        self.table = NodeTable(pipeline.predictors[0].form)
-        self._names = None if feature_names is None else list(map(str, feature_names))
-        if self._names is not None and len(self._names) != self._schema.n_columns:
-            raise HedgerowError(
-                f"feature_names needs {self._schema.n_columns} names, not {len(self._names)}."
+class Box(NamedTuple):
+    node: int
+    parent: int
+    depth: int
+    condition: str  # empty at the root
+    figures: str
+    hidden: str  # what is left out, if the tree is cut short here
+    is_end: bool
+
+
+class TreeWords(Words):
+    def __init__(
+        self, pipeline: Pipeline, feature_names: Sequence[str] | None = None, index: int = 0
+    ) -> None:
+        super().__init__(pipeline, feature_names)
+        self.tree = Branching(pipeline.predictors[0], index)
+        self._values = self.outcome.by_output(self.tree.table.values)[0]
+        self._least, self._range = self._values.min(), np.ptp(self._values) or 1.0
+
+    def boxes(self, max_depth: int | None, in_brief: bool = False) -> Iterator[Box]:
+        """In reading order."""
+        tree, table = self.tree, self.tree.table
+        sizes = table.weights if tree.shares_gaps else table.n_rows
+        for node, parent, condition, _ in tree.walk(max_depth):
+            depth, is_leaf = int(tree.depths[node]), bool(table.is_leaf[node])
+            is_cut = depth == max_depth and not is_leaf
+            yield Box(
+                node,
+                parent,
+                depth,
+                self.condition(condition, in_brief) if condition else "",
+                f"{self.answer(table.values[node])}, {cases(sizes[node])}",
+                f"{(int(table.descent.sizes[node]) + 1) // 2:,} leaves below" if is_cut else "",
+                is_leaf or is_cut,
             )
 
-    def column(self, node: int) -> str:
-        index = int(self.table.columns[node])
-        name = self._schema.column(index).name if self._names is None else self._names[index]
-        return name if name.isprintable() and name else _quoted(name)
-
-    def sides(self, node: int, in_brief: bool = False) -> tuple[str, str]:
-        """What a row's value must be to go left, and to go right. Exact, unless in brief."""
-        most_levels = _BRIEF_LEVELS if in_brief else None
-        index = int(self.table.columns[node])
-        column = self._schema.column(index)
-        if column.kind == "category":
-            scores, possible = self._scores[index], self._possible_levels(node)
-            rights = self.table.goes_right(node, scores)
-            left, right = (
-                _level_set(column.levels, np.flatnonzero((possible & side)[:-1]), most_levels)
-                for side in (~rights, rights)
-            )
-            missing_right = rights[-1]
-            names_gaps = possible[-1] and not np.isnan(scores[-1])
-        else:
-            missing_right, names_gaps = self.table.missing_right[node], self.table.saw_missing[node]
-            left, right = _comparisons(column.kind, float(self.table.thresholds[node]), in_brief)
-        if names_gaps:
-            if missing_right:
-                right = f"{right} or missing" if right else "is missing"
-            else:
-                left = f"{left} or missing" if left else "is missing"
-        return left, right
-
-    def answer(self, node: int) -> str:
-        """The prediction. A class comes with its share of the node."""
-        outputs = self.outcome.by_output(self.table.values[node])
-        if not self.outcome.classes:
-            return ", ".join(_rounded(output[0]) for output in outputs)
-        pairs = zip(self.outcome.classes, outputs, strict=True)
-        return ", ".join(
-            f"{_level(str(own[shares.argmax()]))} ({shares.max():.0%})" for own, shares in pairs
+    def depth_for(self, most_ends: int) -> int | None:
+        """The greatest depth at which no more than this many branches end. None if all fit."""
+        tree = self.tree
+        if tree.n_leaves <= most_ends:
+            return None
+        leaves = np.bincount(tree.depths[tree.table.is_leaf])
+        splits = np.bincount(
+            tree.depths[~tree.table.is_leaf & ~tree.is_inner], minlength=len(leaves)
         )
+        return max(1, int(np.argmax(np.cumsum(leaves) + splits > most_ends)) - 1)
 
-    def size(self, node: int) -> str:
-        return counted(int(self.table.n_rows[node]), "row")
-
-    def hidden(self, node: int) -> str:
-        """What is left out where the text or the plot stops at a split."""
-        return f"{(int(self.table.descent.sizes[node]) + 1) // 2:,} leaves below"
-
-    def _possible_levels(self, node: int) -> NDArray[np.bool_]:
-        """Which levels, and lastly whether a gap, the splits above let through to this node."""
-        table, index = self.table, self.table.columns[node]
-        scores = self._scores[int(index)]
-        is_possible = np.ones(len(scores), bool)
-        while node:
-            child, node = node, table.descent.parents[node]
-            if table.columns[node] == index:
-                is_possible &= table.goes_right(node, scores) == (child != table.lefts[node])
-        return is_possible
-
-
-def _comparisons(kind: Kind, threshold: float, in_brief: bool) -> tuple[str, str]:
-    if threshold == math.inf:
-        return "is present", ""
-    if kind == "boolean":
-        return "is false", "is true"
-    shown = f"{threshold:.12g}" if in_brief else repr(threshold).removesuffix(".0")
-    if kind == "duration":
-        shown += " s"
-    elif kind in ("date", "datetime"):
-        with contextlib.suppress(OverflowError):  # Python's calendar ends at the year 9999
-            moment = (EPOCH + dt.timedelta(seconds=threshold)).replace(tzinfo=None)
-            shown = str(moment.date() if kind == "date" else moment)
-    return f"<= {shown}", f"> {shown}"
-
-
-def _level_set(levels: Sequence[str], codes: NDArray[np.intp], most: int | None) -> str:
-    shown = [_level(levels[code]) for code in codes[:most]]
-    if len(codes) <= 1:
-        return f"= {shown[0]}" if shown else ""
-    if len(shown) < len(codes):
-        shown.append(f"and {len(codes) - len(shown):,} more")
-    return "in {" + ", ".join(shown) + "}"
-
-
-def _level(text: str) -> str:
-    is_plain = _PLAIN_LEVEL.fullmatch(text) and text.isprintable() and "missing" not in text
-    return text if is_plain else _quoted(text)
-
-
-def _quoted(text: str) -> str:
-    return json.dumps(text, ensure_ascii=not text.isprintable())
-
-
-def _rounded(value: float) -> str:
-    return f"{value:.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
+    def colour(self, node: int) -> Floats:
+        """A hue for the class, stronger as the node is purer. For numbers, stronger is higher."""
+        values = self._values[node]
+        hue, strength = _HUES[0], (values[0] - self._least) / self._range
+        if self.outcome.classes:
+            chosen, even = (
+                self.pipeline.choose(self.tree.table.values[[node]])[0][0],
+                1 / len(values),
+            )
+            hue, strength = _HUES[chosen % len(_HUES)], (values[chosen] - even) / (1 - even or 1)
+        return np.asarray(1 - np.clip(0.55 * strength, 0, 1) * (1 - hue))

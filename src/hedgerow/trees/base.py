@@ -29,7 +29,7 @@ def at_least(least: int) -> Interval:
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class TreeEstimator(BaseEstimator):
+class Estimator(BaseEstimator):
     """Parameters are dataclass fields, which gives scikit-learn the signature that it reads."""
 
     random_state: Any = None
@@ -46,7 +46,7 @@ class TreeEstimator(BaseEstimator):
         "random_state": ["random_state"],
     }
     # Worked out from the pipeline on demand, and so dropped by a new fit and by pickling.
-    _views: ClassVar[tuple[str, ...]] = ("_built_explainer",)
+    _views: ClassVar[tuple[str, ...]] = ()
 
     @property
     def pipeline(self) -> Pipeline:
@@ -61,32 +61,10 @@ class TreeEstimator(BaseEstimator):
         """Each column's share of the fall in impurity, or of the variance of boosted trees."""
         return importances(self.pipeline.predictors[0], self.n_features_in_)
 
-    def shap_values(self, X: Any) -> Floats:
-        """Each column's exact Shapley value in each row's answer, counted from `expected_value_`.
-
-        The shape is (rows, columns), with a third axis if the answer is several numbers.
-        """
-        values = self._explainer.values(self._transformed(X), getattr(self, "n_jobs", 1))
-        return values[..., 0] if values.shape[2] == 1 else values
-
-    @property
-    def expected_value_(self) -> float | Floats:
-        """The trees' mean answer over the rows that they were fitted to."""
-        expected = self._explainer.expected
-        return float(expected[0]) if len(expected) == 1 else expected.copy()
-
-    @property
-    def _explainer(self) -> Explainer:
-        if "_built_explainer" not in vars(self):
-            predictor, outcome = self.pipeline.predictors[0], self.pipeline.outcome
-            sources = predictor.sources(self.n_features_in_)
-            self._built_explainer = Explainer(predictor.form, sources, len(outcome.classes) == 1)
-        return self._built_explainer
-
     def _training_data(
         self, X: Any, y: Any, sample_weight: Any, earlier: Pipeline | None
     ) -> TrainingData:
-        """The rows of an ensemble's fit, in the terms of the `earlier` fit that it continues."""
+        """The rows of a fit, in the terms of any `earlier` fit that it continues."""
         schema, matrix = (
             (earlier.schema, self._encode(X)) if earlier else fit_schema(checked_table(X))
         )
@@ -160,6 +138,34 @@ class TreeEstimator(BaseEstimator):
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
         return {name: value for name, value in state.items() if name not in self._views}
+
+
+class TreeEstimator(Estimator):
+    _views: ClassVar[tuple[str, ...]] = ("_built_explainer",)
+
+    def shap_values(self, X: Any) -> Floats:
+        """Each column's exact Shapley value in each row's answer, counted from `expected_value_`.
+
+        The shape is (rows, columns), with a third axis if the answer is several numbers.
+        """
+        values = self._explainer.values(self._transformed(X), getattr(self, "n_jobs", 1))
+        return values[..., 0] if values.shape[2] == 1 else values
+
+    @property
+    def expected_value_(self) -> float | Floats:
+        """The trees' mean answer over the rows that they were fitted to."""
+        expected = self._explainer.expected
+        return float(expected[0]) if len(expected) == 1 else expected.copy()
+
+    @property
+    def _explainer(self) -> Explainer:
+        if "_built_explainer" not in vars(self):
+            predictor, outcome = self.pipeline.predictors[0], self.pipeline.outcome
+            sources = predictor.sources(self.n_features_in_)
+            self._built_explainer = Explainer(
+                predictor.ensemble, sources, len(outcome.classes) == 1
+            )
+        return self._built_explainer
 
 
 class Classifies(ClassifierMixin):

@@ -65,7 +65,7 @@ def _ordering(fitted: TrainingData, labels: Labels) -> LevelOrdering:
 
 
 def _class_columns(fitted: TrainingData) -> list[tuple[int, int]]:
-    """No one order of many levels suits three classes, so each class gets its own, largest first."""
+    """No one order of many levels suits three classes, so each gets its own, the largest first."""
     columns = fitted.schema.columns
     indices = [at for at in fitted.schema.categories if len(columns[at].levels) > _FEW_LEVELS]
     if fitted.labels.outcome.width <= 2 or not indices:

@@ -18,6 +18,7 @@ TREE_SIZES = ((2, 4), (4, 16), (6, 32), (10, 64), (14, 200))
 _UNVALIDATED_ROUNDS = 200
 _GREATEST_RATE = 0.1  # so that a short fit is a sound start for a longer one
 _FEW_SCORES = 3
+_FEWEST_DRAWN = 3.125  # columns, before rounding down. With fewer, one idle column stunts trees.
 _SCOUTING_RATE_FOR_MANY = 0.25
 _FINAL_ROUNDS, _FINAL_ROUNDS_FOR_MANY = 1000, 300  # for few scores, and for many
 _ROWS_FOR_DEEP_TREES, _ROWS_FOR_ONE_SIZE = 20_000, 500_000
@@ -84,9 +85,10 @@ def unvalidated_rounds(settings: BoostingSettings, n_rows: int) -> int:
 
 
 def default_recipe(
-    settings: BoostingSettings, n_rows: int, row_hessian: float, size: int | None
+    settings: BoostingSettings, shape: tuple[int, int], row_hessian: float, size: int | None
 ) -> Recipe:
     """`size` is a place in `TREE_SIZES` for a fit that stops early, and otherwise None."""
+    n_rows, n_columns = shape
     is_tiny = n_rows < _FEWEST_ROWS_TO_VALIDATE
     depth: int | None
     if size is None:
@@ -104,6 +106,7 @@ def default_recipe(
         leaves = 2 ** min(chosen(settings.max_depth, None) or 5, 8)
     # Chance steadies a fit, but slows it: a large table with few rounds is better without.
     is_random = size is not None or n_rows < _ROWS_FOR_DEEP_TREES // 2
+    share = max(_by_rows(n_rows, (2000, 0.45), (20_000, 0.65)), _FEWEST_DRAWN / n_columns)
     automatic = Recipe(
         learning_rate=min(rate, _GREATEST_RATE),
         max_leaf_nodes=leaves,
@@ -111,9 +114,7 @@ def default_recipe(
         min_samples_leaf=1 if is_tiny else round(_by_rows(n_rows, (2000, 4), (200_000, 20))),
         l2_regularization=2.0 * row_hessian,
         subsample=0.9 if is_random and not is_tiny and n_rows < _ROWS_FOR_DEEP_TREES else 1.0,
-        max_features=_by_rows(n_rows, (2000, 0.45), (20_000, 0.65))
-        if is_random and not is_tiny
-        else 1.0,
+        max_features=min(share, 1.0) if is_random and not is_tiny else 1.0,
         max_bins=MAX_BINS,
         random_cuts=is_random and not is_tiny and settings.max_features == AUTO,
     )

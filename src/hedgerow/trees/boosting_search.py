@@ -24,7 +24,7 @@ Split = tuple[TrainingData, TrainingData | None]
 _LEAST_SHARE_OF_MEAN = 0.25  # or a few very light rows would turn the regularisation off
 _CLEAR_GAIN = 0.002
 _LEAST_PATIENCE, _PATIENCE_DISTANCE, _PATIENCE_SHARE = 10, 2.0, 0.1
-_LEAST_PROGRESS, _NEGLIGIBLE_LOSS = 1e-4, 1e-3
+_LEAST_PROGRESS, _NEGLIGIBLE_LOSS = 1e-3, 1e-3
 _CELLS_BETWEEN_REPORTS = 1 << 28
 _REFIT_POWER = 0.6  # the best number of rounds grows with about this power of the rows
 
@@ -45,6 +45,13 @@ class _Trial(NamedTuple):
     @property
     def best_round(self) -> int:
         return int(self.losses.argmin()) + 1
+
+    @property
+    def good_round(self) -> int:
+        """The first that is nearly the best, which may lie far along a plateau."""
+        least = self.losses.min()
+        margin = _LEAST_PROGRESS * _loss_scale(self.first_loss, least)
+        return int(np.argmax(self.losses <= least + margin)) + 1
 
 
 def boost(
@@ -94,7 +101,9 @@ class _Search:
     def recipe(self, size: int | None) -> Recipe:
         if self._kept:
             return defaults.with_settings(self._kept, self._settings)
-        return defaults.default_recipe(self._settings, self._data.n_rows, self._row_hessian, size)
+        return defaults.default_recipe(
+            self._settings, self._data.matrix.shape, self._row_hessian, size
+        )
 
     def by_inner_splits(self) -> tuple[Recipe, int, Floats]:
         """The recipe and the rounds for all the rows, and the held-out losses that chose them."""
@@ -105,7 +114,7 @@ class _Search:
         splits, n_rows = self._inner_splits(), self._data.n_rows
         scouts = self._settings.learning_rate == self._settings.n_estimators == AUTO
         best = self.best_size(splits, scouts)
-        n_rounds = best.best_round * (n_rows / splits[0][0].n_rows) ** _REFIT_POWER
+        n_rounds = best.good_round * (n_rows / splits[0][0].n_rows) ** _REFIT_POWER
         if scouts:
             return *defaults.retraced(best.recipe, n_rounds, n_rows, self.n_scores), best.losses
         return best.recipe, min(round(n_rounds), self._most_rounds), best.losses

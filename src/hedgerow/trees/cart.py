@@ -29,7 +29,7 @@ class CartEstimator(MultiOutputMixin, TreeEstimator, TreeSettings):
 
     def _adopt(self, pipeline: Pipeline) -> Self:
         # scikit-learn numbers nodes depth first, unless it grew them best first and kept them all.
-        self._numbers_in_preorder = self.max_leaf_nodes is None or self.ccp_alpha > 0
+        self._numbers_in_preorder = self.max_leaf_nodes is None or self.ccp_alpha != 0
         return super()._adopt(pipeline)
 
     def __sklearn_tags__(self) -> Any:

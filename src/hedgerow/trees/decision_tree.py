@@ -2,7 +2,7 @@
 
 import functools
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import sklearn.tree
@@ -15,11 +15,10 @@ from hedgerow.engine.arrays import Floats, Longs
 from hedgerow.engine.problem import EXACT, RANDOM
 from hedgerow.engine.resampling import new_bootstrap
 from hedgerow.engine.threads import thread_count
+from hedgerow.models.branching import Branching
 from hedgerow.models.level_scores import score_levels
 from hedgerow.models.node_table import NodeTable
-from hedgerow.models.pipeline import Pipeline
-from hedgerow.report.tree_text import tree_text
-from hedgerow.report.tree_words import TreeWords
+from hedgerow.models.pipeline import Pipeline, Predictor
 from hedgerow.tables.schema import fit_schema
 from hedgerow.trees.bagging import Bag
 from hedgerow.trees.base import (
@@ -30,23 +29,22 @@ from hedgerow.trees.cart import CLASSIFIER_CRITERIA, REGRESSOR_CRITERIA, CartEst
 from hedgerow.trees.growing import columns_per_split, grow
 from hedgerow.trees.inputs import checked_labels, checked_table, checked_weights, class_weights
 from hedgerow.trees.pruning import pruning_path
+from hedgerow.trees.single_tree import CCP_ALPHA, SingleTree
 from hedgerow.trees.training_data import TrainingData
 from hedgerow.trees.tree_view import TreeView
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 # scikit-learn's ensembles pass `check_input` to their trees. Ours always check, at little cost.
 _NOT_METADATA = {"check_input": metadata_routing.UNUSED}
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class DecisionTree(CartEstimator):
+class DecisionTree(SingleTree, CartEstimator):
     splitter: str = "best"
 
     _parameter_constraints: ClassVar[Constraints] = {
         **CartEstimator._parameter_constraints,
         "splitter": [StrOptions({"best", "random"})],
+        "ccp_alpha": CCP_ALPHA,
     }
     _views: ClassVar[tuple[str, ...]] = (
         *CartEstimator._views,
@@ -64,11 +62,14 @@ class DecisionTree(CartEstimator):
             by_class = class_weights(class_weight, labels, balance_by=None)
             weights = by_class if weights is None else weights * by_class
         search = EXACT if self.splitter == "best" else RANDOM
-        fold = TrainingData(schema, matrix, labels, weights).fold(search, False, thread_count(None))
-        predictor = grow(
-            self, search, schema, fold, new_bootstrap(), self._seeds(1), 1, matrix.shape[0]
-        )
-        return self._adopt(Pipeline(schema, labels.outcome, (predictor,)))
+        data, seeds = TrainingData(schema, matrix, labels, weights), self._seeds(1)
+
+        def grow_on(rows: TrainingData) -> Predictor:
+            fold = rows.fold(search, False, thread_count(None))
+            return grow(self, search, schema, fold, new_bootstrap(), seeds, 1, rows.n_rows)
+
+        pipeline = Pipeline(schema, labels.outcome, (grow_on(data),))
+        return self._adopt_grown(pipeline, data, grow_on, self.ccp_alpha)
 
     def predict(self, X: Any, check_input: bool = True) -> NDArray[Any]:
         return self._predict(X)
@@ -81,39 +82,16 @@ class DecisionTree(CartEstimator):
         """A sparse matrix that marks the nodes that each row passes through."""
         return self.tree_.decision_path(checked_table(X))
 
-    def get_depth(self) -> int:
-        return self.tree_.max_depth
-
-    def get_n_leaves(self) -> int:
-        return (len(self.pipeline.predictors[0].form.trees.nodes) + 1) // 2
-
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
         """The `ccp_alphas` at which a tree grown on these rows shrinks, and its `impurities`."""
         whole = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight)
-        alphas, impurities = pruning_path(NodeTable(whole.pipeline.predictors[0].form))
+        alphas, impurities, _ = pruning_path(Branching(whole.pipeline.predictors[0]))
         return Bunch(ccp_alphas=alphas, impurities=impurities)
-
-    def to_text(self, max_depth: int | None = None, feature_names: Any = None) -> str:
-        """The tree as indented text. Thresholds are exact, so the text agrees with `predict`."""
-        return tree_text(self._words(feature_names), max_depth)
-
-    def plot(
-        self, max_depth: int | None = 4, feature_names: Any = None, ax: "Axes | None" = None
-    ) -> "Axes":
-        """Draw the top of the tree, on `ax` or on a new figure that fits it."""
-        from hedgerow.report.tree_plot import plot_tree  # matplotlib is slow to import
-
-        return plot_tree(self._words(feature_names), max_depth, ax)
 
     @functools.cached_property
     def tree_(self) -> TreeView:
         """The nodes as scikit-learn's arrays, built on first use."""
         return TreeView(self.pipeline, self._numbers_in_preorder)
-
-    def _words(self, feature_names: Any) -> TreeWords:
-        pipeline = self.pipeline
-        outcome = getattr(self, "_named_outcome", pipeline.outcome)
-        return TreeWords(replace(pipeline, outcome=outcome), feature_names)
 
     def _adopt(self, pipeline: Pipeline) -> Self:
         self._forget("_named_outcome")
@@ -169,7 +147,7 @@ class DecisionTreeRegressor(RegressorMixin, DecisionTree):
         A grid point follows the splits on its own columns, and takes both sides of the others.
         """
         schema, predictor = self.pipeline.schema, self.pipeline.predictors[0]
-        table = NodeTable(predictor.form)
+        table = NodeTable(predictor.ensemble)
         own = schema.subset(target_features).encode(np.asarray(grid)).T
         points = dict(zip(target_features, own, strict=True))
         for index in points.keys() & predictor.level_scores.keys():

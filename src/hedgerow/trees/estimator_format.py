@@ -10,9 +10,12 @@ from hedgerow.engine.ranks import MAX_ROWS
 from hedgerow.errors import HedgerowError
 from hedgerow.models.archive import Document, checked, require, whole
 from hedgerow.models.boosted_trees import BoostedTrees
+from hedgerow.models.ensemble import Ensemble
+from hedgerow.models.multiway_trees import MultiwayTrees
 from hedgerow.models.pipeline import Pipeline
+from hedgerow.models.rule_list import RuleList
 from hedgerow.trees.bagging import MAX_DRAWS, Bag
-from hedgerow.trees.base import Classifies, TreeEstimator
+from hedgerow.trees.base import Classifies, Estimator
 from hedgerow.trees.boosting import (
     GradientBoosting,
     GradientBoostingClassifier,
@@ -28,8 +31,16 @@ from hedgerow.trees.forest import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
+from hedgerow.trees.multiway import (
+    C45Classifier,
+    C50Classifier,
+    ID3Classifier,
+    MultiwayTree,
+    RuleSetClassifier,
+)
+from hedgerow.trees.single_tree import SingleTree
 
-_ESTIMATORS: dict[str, type[TreeEstimator]] = {
+_ESTIMATORS: dict[str, type[Estimator]] = {
     estimator.__name__: estimator
     for estimator in (
         DecisionTreeClassifier,
@@ -40,8 +51,19 @@ _ESTIMATORS: dict[str, type[TreeEstimator]] = {
         ExtraTreesRegressor,
         GradientBoostingClassifier,
         GradientBoostingRegressor,
+        ID3Classifier,
+        C50Classifier,  # before the class that it extends
+        C45Classifier,
+        RuleSetClassifier,
     )
 }
+_FORMS = (
+    (GradientBoosting, BoostedTrees),
+    (MultiwayTree, MultiwayTrees),
+    (RuleSetClassifier, RuleList),
+    (Estimator, Ensemble),
+)
+_TREE_ATTRIBUTES = ("ccp_alpha_", "pruning_curve_", "expected_cost_", "winnowed_")
 
 
 def pack_estimator(estimator: Any) -> Document:
@@ -53,7 +75,7 @@ def pack_estimator(estimator: Any) -> Document:
         )
     estimator._validate_params()  # or the file would be refused on loading
     names = _ESTIMATORS[name]().get_params()
-    stored = {
+    stored: Document = {
         "class": name,
         "parameters": {own: _pack_value(getattr(estimator, own)) for own in names},
     }
@@ -68,10 +90,15 @@ def pack_estimator(estimator: Any) -> Document:
     if isinstance(estimator, GradientBoosting) and estimator.__sklearn_is_fitted__():
         stored["recipe"] = dataclasses.asdict(estimator._recipe)
         stored["history"], stored["aim"] = estimator.history_, estimator._aim
+    if isinstance(estimator, SingleTree):
+        stored["found"] = {
+            own: vars(estimator)[own] for own in _TREE_ATTRIBUTES if own in vars(estimator)
+        }
+        stored["prices"] = vars(estimator).get("_prices")
     return stored
 
 
-def unpack_estimator(stored: Document, pipeline: Pipeline) -> TreeEstimator:
+def unpack_estimator(stored: Document, pipeline: Pipeline) -> Estimator:
     parameters = {name: _unpack_value(value) for name, value in stored["parameters"].items()}
     estimator = _ESTIMATORS[stored["class"]](**parameters)
     estimator._validate_params()
@@ -79,9 +106,8 @@ def unpack_estimator(stored: Document, pipeline: Pipeline) -> TreeEstimator:
         isinstance(estimator, Classifies) == bool(pipeline.outcome.classes), "the task is wrong"
     )
     (predictor,) = pipeline.predictors
-    is_boosted = isinstance(predictor.form, BoostedTrees)
-    require(isinstance(estimator, GradientBoosting) == is_boosted, "the form is wrong")
-    n_trees = predictor.form.trees.n_trees if is_boosted else 1
+    form = next(form for kind, form in _FORMS if isinstance(estimator, kind))
+    require(type(predictor.form) is form, "the form is wrong")
     if isinstance(estimator, GradientBoosting):
         estimator._recipe, estimator._aim = Recipe(**stored["recipe"]), stored["aim"]
         type(estimator)(**stored["recipe"])._validate_params()  # a warm start would trust it
@@ -90,10 +116,18 @@ def unpack_estimator(stored: Document, pipeline: Pipeline) -> TreeEstimator:
         }
     if isinstance(estimator, Forest):
         estimator._bags = [_unpack_bag(bag, stored["chances"]) for bag in stored["bags"]]
-        n_trees = len(estimator._bags)
+        require(
+            predictor.ensemble.trees.n_trees == len(estimator._bags), "the number of trees is wrong"
+        )
         for name in stored["out_of_bag"].keys() & OOB_ATTRIBUTES:
             setattr(estimator, name, stored["out_of_bag"][name])
-    require(predictor.form.trees.n_trees == n_trees, "the number of trees is wrong")
+    if isinstance(estimator, SingleTree):
+        is_one = predictor.ensemble.trees.n_trees == 1
+        require(is_one or isinstance(estimator, C50Classifier), "the number of trees is wrong")
+        for name in stored["found"].keys() & _TREE_ATTRIBUTES:
+            setattr(estimator, name, stored["found"][name])
+    if isinstance(estimator, MultiwayTree):
+        estimator._prices = checked(stored["prices"], "f", pipeline.schema.n_columns)
     return estimator._adopt(pipeline)
 
 
@@ -108,6 +142,8 @@ def _unpack_bag(stored: list[Any], all_chances: list[Any]) -> Bag:
 
 def _pack_value(value: Any) -> Any:
     """Code cannot be stored: a random generator becomes None, and a scoring function True."""
+    if hasattr(value, "loc"):  # pandas' labels say which cost is which
+        value = (value.stack() if value.ndim == 2 else value).to_dict()
     if isinstance(value, Mapping):
         return {"pairs": list(value.items())}  # JSON would make text of the keys
     if isinstance(value, np.random.RandomState):
@@ -122,4 +158,6 @@ def _pack_value(value: Any) -> Any:
 def _unpack_value(value: Any) -> Any:
     if isinstance(value, list):
         return [_unpack_value(item) for item in value]
-    return dict(value["pairs"]) if isinstance(value, dict) else value
+    if isinstance(value, dict):
+        return {tuple(key) if isinstance(key, list) else key: own for key, own in value["pairs"]}
+    return value

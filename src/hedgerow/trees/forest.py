@@ -91,7 +91,7 @@ class Forest(CartEstimator):
         self._check_settings()
         earlier = self.pipeline if self.warm_start and self.__sklearn_is_fitted__() else None
         data = self._training_data(X, y, sample_weight, earlier)
-        n_earlier = earlier.predictors[0].form.trees.n_trees if earlier else 0
+        n_earlier = earlier.predictors[0].ensemble.trees.n_trees if earlier else 0
         if self.n_estimators < n_earlier:
             raise HedgerowError(
                 f"n_estimators={self.n_estimators} must be larger or equal to "
@@ -119,7 +119,7 @@ class Forest(CartEstimator):
     def decision_path(self, X: Any) -> tuple[Any, Longs]:
         """A sparse matrix of the nodes that each row passes through, and where each tree starts."""
         paths = scipy.sparse.hstack([paths_to(*walk) for walk in self._descend(X)], "csr")
-        return paths, self.pipeline.predictors[0].form.trees.starts.copy()
+        return paths, self.pipeline.predictors[0].ensemble.trees.starts.copy()
 
     @property
     def estimator_(self) -> DecisionTree:
@@ -138,7 +138,7 @@ class Forest(CartEstimator):
             pipeline, members = self.pipeline, []
             predictor = pipeline.predictors[0]
             for index, bag in enumerate(self._bags):
-                own = replace(predictor, form=predictor.form.one(index))
+                own = replace(predictor, form=predictor.ensemble.one(index))
                 own_pipeline = replace(pipeline, predictors=(own,))
                 members.append(self.estimator_._adopt_as_member(own_pipeline, bag))
             self._members = _Members(members)
@@ -222,7 +222,7 @@ class Forest(CartEstimator):
         for index, scores in fold.row_scores.items():  # a level's own score has seen these targets
             matrix[data.weighty_rows(), index] = scores
         answers, is_scored = out_of_bag_answers(
-            predictor.form, self._bags, matrix, thread_count(self.n_jobs)
+            predictor.ensemble, self._bags, matrix, thread_count(self.n_jobs)
         )
         if not is_scored.all():
             message = "Some inputs do not have OOB scores, and oob_score_ omits them. Add trees."
@@ -232,7 +232,7 @@ class Forest(CartEstimator):
             shares = answers if is_single else np.stack(outcome.by_output(answers), axis=-1)
             self.oob_decision_function_, predicted = shares, shares.argmax(axis=1)
         else:
-            self.oob_prediction_ = predicted = outcome.decide(answers)
+            self.oob_prediction_ = predicted = self.pipeline.decide(answers)
         usual = accuracy_score if outcome.classes else r2_score
         score = self.oob_score if callable(self.oob_score) else usual
         truth = truth[:, 0] if is_single else truth
@@ -243,9 +243,9 @@ class Forest(CartEstimator):
     def _descend(self, X: Any) -> Iterator[tuple[Descent, Longs, Longs]]:
         """For each tree: its shape, its nodes' numbers in `tree_`, and each row's leaf."""
         predictor = self.pipeline.predictors[0]
-        leaves = predictor.form.leaves(self._transformed(X), self.n_jobs)
+        leaves = predictor.ensemble.leaves(self._transformed(X), self.n_jobs)
         for index, own in enumerate(leaves.T):
-            descent = Descent(predictor.form.trees.one(index).nodes["jump"].astype(np.int64))
+            descent = Descent(predictor.ensemble.trees.one(index).nodes["jump"].astype(np.int64))
             yield descent, descent.numbers(self._numbers_in_preorder), own
 
     def _could_hold(self, member: Any) -> bool:
@@ -265,7 +265,7 @@ class Forest(CartEstimator):
 
 
 def _joined(predictors: Sequence[Predictor]) -> Predictor:
-    forms = [predictor.form for predictor in predictors]
+    forms = [predictor.ensemble for predictor in predictors]
     if len({(form.criterion, form.trees.summarises_splits) for form in forms}) > 1:
         raise HedgerowError(
             "A forest's trees must share one criterion and its constraints. Fit it afresh."

@@ -36,7 +36,7 @@ class TreeSettings:
     max_features: int | float | str | None = None
     max_leaf_nodes: int | None = None
     min_impurity_decrease: float = 0.0
-    ccp_alpha: float = 0.0
+    ccp_alpha: float | str = 0.0  # a single tree's estimator sees to "cv"
     monotonic_cst: Any = None
 
 
@@ -69,9 +69,8 @@ def grow(
     if scale != 1.0:
         trees.summaries.weights[:] *= scale
     ensemble = Ensemble(trees, settings.criterion, fold.labels.outcome.n_outputs)
-    if settings.ccp_alpha > 0:
-        ensemble = prune_by_cost(ensemble, settings.ccp_alpha)
-    return Predictor(fold.transforms, ensemble)
+    predictor, alpha = Predictor(fold.transforms, ensemble), settings.ccp_alpha
+    return predictor if isinstance(alpha, str) or not alpha else prune_by_cost(predictor, alpha)
 
 
 def columns_per_split(max_features: int | float | str | None, n_columns: int) -> int:

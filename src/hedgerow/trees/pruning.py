@@ -1,4 +1,4 @@
-"""Minimal cost-complexity pruning (Breiman et al., 1984, chapter 3)."""
+"""Cutting a tree back to its cheapest subtree: by cost-complexity (Breiman et al., 1984)."""
 
 import heapq
 from dataclasses import replace
@@ -9,23 +9,34 @@ from numpy.typing import NDArray
 from hedgerow.engine.arrays import Floats
 from hedgerow.engine.nodes import LEAF_TAG, Summaries, Trees, join_trees
 from hedgerow.engine.shape import mark_worthwhile
-from hedgerow.models.ensemble import Ensemble
+from hedgerow.models.branching import Branching
 from hedgerow.models.node_table import NodeTable
+from hedgerow.models.pipeline import Predictor
 
 
-def prune_by_cost(ensemble: Ensemble, alpha: float) -> Ensemble:
+def prune_by_cost(predictor: Predictor, alpha: float) -> Predictor:
     """Cut each tree to the smallest subtree that minimises its risk plus `alpha` for each leaf."""
-    pruned = []
-    for index in range(ensemble.trees.n_trees):
-        table = NodeTable(ensemble, index)
-        is_split = np.empty(len(table.jumps), bool)
-        mark_worthwhile(table.jumps, table.risks + alpha, is_split)
-        pruned.append(_subtree(table, is_split))
-    return replace(ensemble, trees=join_trees(pruned))
+    trees = (Branching(predictor, index) for index in range(predictor.ensemble.trees.n_trees))
+    return with_trees(predictor, [cheapest(tree, tree.table.risks + alpha) for tree in trees])
 
 
-def pruning_path(table: NodeTable) -> tuple[Floats, Floats]:
-    """The alpha at which each weakest link is cut, and the tree's risk after that cut."""
+def cheapest(tree: Branching, costs: Floats) -> Trees:
+    """The smallest of the subtrees of least cost, given each node's cost as a leaf."""
+    is_split = np.empty(len(costs), bool)
+    mark_worthwhile(tree.table.jumps, np.where(tree.is_inner, np.inf, costs), is_split)
+    return _subtree(tree.table, is_split)
+
+
+def with_trees(predictor: Predictor, trees: list[Trees]) -> Predictor:
+    return replace(predictor, form=replace(predictor.ensemble, trees=join_trees(trees)))
+
+
+def pruning_path(tree: Branching) -> tuple[Floats, Floats, Floats]:
+    """The alpha at which each weakest link is cut, and the tree's risk after that cut.
+
+    Lastly, for each node, the alpha from which it is no split.
+    """
+    table = tree.table
     parents, lefts, risks = (
         table.descent.parents.tolist(),
         table.lefts.tolist(),
@@ -41,7 +52,8 @@ def pruning_path(table: NodeTable) -> tuple[Floats, Floats]:
         return float((risks[node] - branch_risks[node]) / (n_leaves[node] - 1))
 
     # Cutting the weakest link only strengthens its ancestors, so a stale entry can wait its turn.
-    links = [(strength(node), node) for node in splits]
+    links = [(strength(node), node) for node in splits if not tree.is_inner[node]]
+    cut_at = np.where(table.is_leaf, -np.inf, np.inf).tolist()
     heapq.heapify(links)
     alphas, tree_risks = [0.0], [branch_risks[0]]
     while n_leaves[0] > 1:
@@ -61,7 +73,10 @@ def pruning_path(table: NodeTable) -> tuple[Floats, Floats]:
             branch_risks[above] = branch_risks[left] + branch_risks[left + 1]
         alphas.append(max(alpha, alphas[-1]))
         tree_risks.append(branch_risks[0])
-    return np.array(alphas), np.array(tree_risks)
+        cut_at[node] = alphas[-1]
+    for node in splits[1:]:
+        cut_at[node] = min(cut_at[node], cut_at[parents[node]])
+    return np.array(alphas), np.array(tree_risks), np.array(cut_at)
 
 
 def _subtree(table: NodeTable, is_split: NDArray[np.bool_]) -> Trees:

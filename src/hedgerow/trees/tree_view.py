@@ -22,7 +22,7 @@ class TreeView:
 
     def __init__(self, pipeline: Pipeline, in_preorder: bool) -> None:
         self._schema, self._predictor = pipeline.schema, pipeline.predictors[0]
-        self._table = table = NodeTable(self._predictor.form)
+        self._table = table = NodeTable(self._predictor.ensemble)
         self.node_count = self.capacity = len(table.jumps)
         self._numbers = table.descent.numbers(in_preorder)
         stored = np.empty_like(self._numbers)
@@ -80,7 +80,7 @@ class TreeView:
         return importances / (importances.sum() or 1.0) if normalize else importances
 
     def _leaves(self, matrix: Matrix) -> Longs:
-        return self._predictor.form.leaves(self._predictor.transform(matrix), 1)[:, 0]
+        return self._predictor.ensemble.leaves(self._predictor.transform(matrix), 1)[:, 0]
 
 
 def paths_to(descent: Descent, numbers: Longs, leaves: Longs) -> Any:

@@ -16,15 +16,20 @@ from hedgerow.trees.boosting_run import Task
 from hedgerow.trees.boosting_search import boost
 from hedgerow.trees.growing import TreeSettings, grow
 from hedgerow.trees.losses import choose_loss
+from hedgerow.trees.multiway_fit import ID3, MultiwayLearner, MultiwaySettings
+from hedgerow.trees.rule_learning import learn_rules
 from hedgerow.trees.targets import Labels
 from hedgerow.trees.training_data import TrainingData
 from hedgerow.trees.training_table import TrainingTable
+
+_GROUPED = MultiwaySettings(groups_levels=True)
 
 
 @dataclass(frozen=True)
 class Learner:
     name: str
     learn: Callable[[TrainingTable, Ints, Labels, int], Predictor]  # the labels are the rows' own
+    takes_numbers: bool = True
 
     def fit(self, table: TrainingTable, rows: Ints, labels: Labels, seed: int) -> Pipeline:
         """Fit on these rows of the table. Everything that sees the target happens in here."""
@@ -59,10 +64,33 @@ def _boosting(table: TrainingTable, rows: Ints, labels: Labels, seed: int) -> Pr
     task = Task(
         choose_loss("squared_error", labels.outcome),
         np.zeros(table.schema.n_columns, np.int8),
-        int(np.random.SeedSequence(seed).generate_state(1)[0]),
+        _mixed(seed),
     )
-    data = TrainingData(table.schema, table.matrix[rows], labels, None)
-    return boost(BoostingSettings(), task, data, None, table.n_threads).predictor
+    return boost(
+        BoostingSettings(), task, _data(table, rows, labels), None, table.n_threads
+    ).predictor
+
+
+def _multiway(
+    settings: MultiwaySettings,
+) -> Callable[[TrainingTable, Ints, Labels, int], Predictor]:
+    return lambda table, rows, labels, seed: MultiwayLearner(
+        settings, _data(table, rows, labels)
+    ).fit()
+
+
+def _rules(table: TrainingTable, rows: Ints, labels: Labels, seed: int) -> Predictor:
+    return Predictor(
+        (), learn_rules(_data(table, rows, labels), _GROUPED, None, True, _mixed(seed))
+    )
+
+
+def _data(table: TrainingTable, rows: Ints, labels: Labels) -> TrainingData:
+    return TrainingData(table.schema, table.matrix[rows], labels, None)
+
+
+def _mixed(seed: int) -> int:
+    return int(np.random.SeedSequence(seed).generate_state(1)[0])
 
 
 def _one_leaf(n_rows: int, has_classes: bool) -> TreeSettings:
@@ -85,6 +113,10 @@ LEARNERS = {
     for learner in (
         Learner("baseline", _Trees(EXACT, 1, False, _one_leaf)),
         Learner("cart", _Trees(EXACT, 1, False, _one_tree)),
+        Learner("id3", _multiway(ID3), takes_numbers=False),
+        Learner("c45", _multiway(MultiwaySettings()), takes_numbers=False),
+        Learner("c50", _multiway(_GROUPED), takes_numbers=False),
+        Learner("rules", _rules, takes_numbers=False),
         Learner("forest", _Trees(LADDER, 200, True, _many_trees)),
         Learner("extra-trees", _Trees(RANDOM, 200, False, _many_trees)),
         Learner("boosting", _boosting),
@@ -105,3 +137,14 @@ def choose_learners(models: str | Sequence[str] | None) -> list[Learner]:
                 f"Choose from {listed(LEARNERS)}."
             )
     return [LEARNERS[name] for name in names]
+
+
+def for_target(learners: list[Learner], has_classes: bool, are_named: bool) -> list[Learner]:
+    """Those that suit the target. Naming one that does not is an error."""
+    unfit = [learner.name for learner in learners if not (has_classes or learner.takes_numbers)]
+    if unfit and are_named:
+        raise HedgerowError(
+            f"The target is a number, and {listed(unfit)} can only predict classes. "
+            'Use "cart", or --task classification.'
+        )
+    return [learner for learner in learners if learner.name not in unfit]

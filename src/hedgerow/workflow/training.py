@@ -13,7 +13,7 @@ from hedgerow.files import PathLike, check_writable
 from hedgerow.models.model import Model, Standing
 from hedgerow.trees.targets import Labels
 from hedgerow.trees.training_table import TrainingTable
-from hedgerow.workflow.catalogue import choose_learners
+from hedgerow.workflow.catalogue import choose_learners, for_target
 from hedgerow.workflow.examples import load_examples
 from hedgerow.workflow.metrics import choose_metric
 
@@ -43,6 +43,7 @@ def train(
     schema, matrix, labels = load_examples(
         data, target, task, [ignore] if isinstance(ignore, str) else ignore
     )
+    learners = for_target(learners, bool(labels.outcome.classes), are_named=models is not None)
     measure = choose_metric(metric, bool(labels.outcome.classes))
     splits = _split(labels, folds, seed)
     table = TrainingTable(schema, matrix, thread_count(jobs))

@@ -1,0 +1,120 @@
+"""Conditions and answers in the user's own column names, levels and dates."""
+
+import contextlib
+import datetime as dt
+import json
+import math
+import re
+from collections.abc import Sequence
+
+from hedgerow.engine.arrays import Floats
+from hedgerow.errors import HedgerowError
+from hedgerow.models.conditions import Condition
+from hedgerow.models.pipeline import Pipeline
+from hedgerow.tables.frames import Kind
+from hedgerow.tables.values import EPOCH
+
+_BRIEF_LEVELS = 4
+_PLAIN_LEVEL = re.compile(r"[^\s,:{}\"]+( [^\s,:{}\"]+)*")
+
+
+class Words:
+    def __init__(self, pipeline: Pipeline, feature_names: Sequence[str] | None = None) -> None:
+        self.pipeline, self.outcome, self._schema = pipeline, pipeline.outcome, pipeline.schema
+        self._names = None if feature_names is None else list(map(str, feature_names))
+        if self._names is not None and len(self._names) != self._schema.n_columns:
+            raise HedgerowError(
+                f"feature_names needs {self._schema.n_columns} names, not {len(self._names)}."
+            )
+
+    def name(self, index: int) -> str:
+        return self._schema.column(index).name if self._names is None else self._names[index]
+
+    def column(self, index: int) -> str:
+        name = self.name(index)
+        return name if name.isprintable() and name else _quoted(name)
+
+    def condition(self, condition: Condition, in_brief: bool = False) -> str:
+        """Exact, unless in brief. A gap meets it only if it says so."""
+        name, column = self.column(condition.column), self._schema.column(condition.column)
+        if condition.levels is None:
+            text = _comparison(name, column.kind, condition, in_brief)
+        else:
+            levels = [column.levels[code] for code in sorted(condition.levels)]
+            text = _membership(name, levels, _BRIEF_LEVELS if in_brief else None)
+        if condition.takes_gaps:
+            return f"{text} or missing" if text else f"{name} is missing"
+        return text or f"{name} in {{}}"
+
+    def prediction(self, values: Floats) -> list[tuple[str, float | None]]:
+        """For each output: the number, or else the class and its share."""
+        if not self.outcome.classes:
+            return [(rounded(value), None) for value in values]
+        outputs = zip(
+            self.outcome.classes,
+            self.outcome.by_output(values),
+            self.pipeline.choose(values[None]),
+            strict=True,
+        )
+        return [(level(str(own[chosen[0]])), shares[chosen[0]]) for own, shares, chosen in outputs]
+
+    def answer(self, values: Floats) -> str:
+        return ", ".join(
+            text if share is None else f"{text} ({share:.0%})"
+            for text, share in self.prediction(values)
+        )
+
+
+def cases(count: float) -> str:
+    """Rows, which are fractional where gaps were shared or rows have weights."""
+    shown = f"{count:,.1f}".removesuffix(".0")
+    return f"{shown} row{'' if shown == '1' else 's'}"
+
+
+def level(text: str) -> str:
+    is_plain = _PLAIN_LEVEL.fullmatch(text) and text.isprintable() and "missing" not in text
+    return text if is_plain else _quoted(text)
+
+
+def rounded(value: float) -> str:
+    return f"{value:.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
+
+
+def _comparison(name: str, kind: Kind, condition: Condition, in_brief: bool) -> str:
+    """Empty if no value meets the condition."""
+    low, high = condition.low, math.inf if condition.high is None else condition.high
+    if low is not None and low >= high:
+        return ""
+    if low is None and high == math.inf:
+        return f"{name} is present"
+    if kind == "boolean":
+        return f"{name} is {'false' if low is None else 'true'}"
+    if low is None:
+        return f"{name} <= {_bound(kind, high, in_brief)}"
+    if high == math.inf:
+        return f"{name} > {_bound(kind, low, in_brief)}"
+    return f"{_bound(kind, low, in_brief)} < {name} <= {_bound(kind, high, in_brief)}"
+
+
+def _bound(kind: Kind, threshold: float, in_brief: bool) -> str:
+    shown = f"{threshold:.12g}" if in_brief else repr(threshold).removesuffix(".0")
+    if kind in ("date", "datetime"):
+        with contextlib.suppress(OverflowError):  # Python's calendar ends at the year 9999
+            moment = (EPOCH + dt.timedelta(seconds=threshold)).replace(tzinfo=None)
+            if (moment.replace(tzinfo=dt.UTC) - EPOCH).total_seconds() > threshold:
+                moment -= dt.timedelta(microseconds=1)  # it was rounded up, past a possible value
+            return str(moment.date() if kind == "date" else moment)
+    return f"{shown} s" if kind == "duration" else shown
+
+
+def _membership(name: str, levels: Sequence[str], most: int | None) -> str:
+    shown = [level(own) for own in levels[:most]]
+    if len(levels) <= 1:
+        return f"{name} = {shown[0]}" if shown else ""
+    if len(shown) < len(levels):
+        shown.append(f"and {len(levels) - len(shown):,} more")
+    return f"{name} in {{{', '.join(shown)}}}"
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=not text.isprintable())
