@@ -22,6 +22,7 @@ def compiled():
     """Fill the kernel cache before any test starts a process that would also compile."""
     X = np.array([[0.0], [np.nan]])
     hedgerow.DecisionTreeClassifier().fit(X, [0, 0]).predict(X)
+    hedgerow.C45Classifier().fit(X, [0, 0])
     hedgerow.GradientBoostingRegressor().fit(X, [0, 1]).predict(X.repeat(50, axis=0))
 
 

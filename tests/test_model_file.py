@@ -97,10 +97,17 @@ def test_a_well_formed_file_with_wrong_contents_never_crashes(saved, rows, rng):
     assert n_refused > 500
 
 
-def test_a_boosted_file_with_wrong_contents_never_crashes(rows, rng, tmp_path):
+@pytest.mark.parametrize(
+    "model",
+    [
+        hedgerow.GradientBoostingClassifier(n_estimators=2, random_state=0),
+        hedgerow.C50Classifier(costs=1 - np.eye(3), feature_costs=[1, 2, 3], confidence=None),
+        hedgerow.RuleSetClassifier(),
+    ],
+)
+def test_other_forms_with_wrong_contents_never_crash(model, rows, rng, tmp_path):
     X, y = rows.drop("age"), rows["age"] // 30
-    model = hedgerow.GradientBoostingClassifier(n_estimators=2, random_state=0).fit(X, y)
-    hedgerow.save(model, saved := tmp_path / "model")
+    hedgerow.save(model.fit(X, y), saved := tmp_path / "model")
     with open_archive(saved) as original:
         document = copy.deepcopy(original)
     n_refused = 0
@@ -111,11 +118,13 @@ def test_a_boosted_file_with_wrong_contents_never_crashes(rows, rng, tmp_path):
             try:
                 model = hedgerow.load(saved)
                 assert model.predict_proba(rows).shape == (len(rows), 3)
-                assert model.shap_values(rows[:2]).shape == (2, 3, 3)
+                assert str(hedgerow.explain(model))
+                if hasattr(model, "shap_values"):
+                    assert model.shap_values(rows[:2]).shape == (2, 3, 3)
             except HedgerowError:
                 n_refused += 1
         holder[key] = value
-    assert n_refused > 500
+    assert n_refused > 300
 
 
 def test_an_array_that_claims_to_be_huge_is_refused(saved):

@@ -61,6 +61,7 @@ print(os.wait()[1])
     [
         "ExtraTreesRegressor(10**6)",
         "DecisionTreeClassifier()",
+        "ID3Classifier()",
         "GradientBoostingClassifier(n_estimators=10**6)",
     ],
 )

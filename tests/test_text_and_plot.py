@@ -73,3 +73,24 @@ def test_plot_boxes_fit_and_do_not_overlap(credit_csv):
     assert len(boxes) == 15
     assert not any(one.overlaps(other) for one, other in itertools.combinations(boxes, 2))
     assert all(ax.figure.bbox.contains(*corner) for box in boxes for corner in box.get_points())
+
+
+def test_forty_leaves_with_long_labels_stay_legible(credit_csv):
+    table = hedgerow.read_table(credit_csv)
+    X = table.drop("class").rename(lambda name: f"{name} of the applicant when last asked")
+    tree = hedgerow.C45Classifier(min_cases=11).fit(X, table["class"])
+    ax = tree.plot()
+    ax.figure.savefig(io.BytesIO(), format="png")
+    boxes = [text.get_bbox_patch().get_window_extent() for text in ax.texts]
+    plt.close(ax.figure)
+    assert len(boxes) > tree.get_n_leaves() >= 35
+    assert not any(one.overlaps(other) for one, other in itertools.combinations(boxes, 2))
+    assert min(text.get_size() for text in ax.texts) >= 8
+    assert not any("…" in text.get_text() or "below" in text.get_text() for text in ax.texts)
+
+
+def test_graphviz_source_keeps_the_users_text_as_text():
+    frame = pl.DataFrame({'a"] \\N': ["&lt;", "b", "c"] * 2})
+    source = hedgerow.ID3Classifier().fit(frame, ["x", "y", "z"] * 2).to_graphviz()
+    assert r'''[label="a\"] \\N = &amp;lt;\nx (100%), 2 rows"''' in source
+    assert source.count("0 -> ") == 3

@@ -229,3 +229,31 @@ def test_bytes_and_names_that_cannot_be_handled_get_a_message(run, score, tmp_pa
         result = run("predict", "model", *words)
         assert (result.exit_code, result.stdout) == (2, "")
         assert message in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("cart", "checking_status in {"),
+        ("id3", "checking_status = <0"),
+        ("c45", "takes every branch"),
+        ("c50", "checking_status in {"),
+        ("rules", "Rule 1: covers"),
+        ("boosting", "not made to be read"),
+    ],
+)
+def test_explain_prints_the_model_and_its_importances(name, expected, run, credit_csv):
+    run("train", credit_csv, "--target", "class", "--models", name, "--folds", 2, "--out", "model")
+    text, importances = run("explain", "model").stdout.split("\n\nImportance\n")
+    assert expected in text
+    found = json.loads(run("explain", "model", "--json").stdout)
+    assert found["text"] == text
+    assert sum(found["importances"].values()) == pytest.approx(1)
+    assert importances.split()[0] == max(found["importances"], key=found["importances"].get)
+
+
+def test_learners_of_classes_step_aside_for_a_number(run, credit_csv):
+    refused = run("train", credit_csv, "--target", "age", "--models", "cart,c45")
+    assert refused.exit_code == 2
+    assert '"c45" can only predict classes' in refused.stderr
+    assert "c45" not in hedgerow.train(credit_csv, "age", folds=2).leaderboard["model"]

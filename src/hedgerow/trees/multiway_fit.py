@@ -30,7 +30,8 @@ from hedgerow.trees.training_data import TrainingData
 
 _NO_LIMIT = 2**31
 _LEAST_STAKE = 1e-3
-_COMMITTEE_BITS, _COMMITTEE_PRIOR_CASES = 2.0, 4.0
+_COMMITTEE_BITS, _COMMITTEE_PRIOR_CASES = 1.0, 4.0
+_NOISE, _POWERS = np.array([0.1, 0.4]), (2.0, 1.0)  # by errors, as a share of one leaf's
 _ROWS_TO_CHARGE = 40  # fewer hardly hold that many bits
 
 
@@ -117,23 +118,26 @@ class MultiwayLearner:
         return Trees(np.array([0, len(nodes)]), nodes, shares, summaries, has_subsets)
 
     def _committee(self, n_trials: int) -> list[Trees]:
-        """Boosting, in which a row counts once more for each earlier tree that got it wrong.
+        """Boosting by Breiman's arcing (1998): a row counts 1 plus a power of its misses so far.
 
-        That is Breiman's arcing (1998) at its gentlest: AdaBoost's weights chase noisy labels.
+        The power is low where the first tree errs a lot, or the weights would chase noisy labels.
         """
         if n_trials == 1:
             return [self.tree(self.cases)]
-        trees, emphasis = [], np.ones(len(self.cases))
+        trees, misses, power = [], np.zeros(len(self.cases)), 1.0
         while True:
             # Uneven weights are worth fewer cases, or one heavy row would escape pruning.
+            emphasis = 1 + misses**power
             worth = np.sum(self.cases * emphasis) / np.sum(self.cases * emphasis**2)
             trees.append(self.tree(self.cases * emphasis * worth, is_in_committee=True))
-            if (
-                len(trees) == n_trials
-                or not (is_wrong := self._is_wrong(trees[-1], self.matrix)).any()
-            ):
+            if len(trees) == n_trials:
                 return trees
-            emphasis += is_wrong
+            misses += self._is_wrong(trees[-1], self.matrix)
+            if not misses.any():
+                return trees
+            if len(trees) == 1:
+                leaf_errors = self.cases.sum() - np.bincount(self._classes, self.cases).max()
+                power = float(np.interp(np.sum(self.cases * misses), leaf_errors * _NOISE, _POWERS))
 
     def winnow(self, seed: int) -> NDArray[np.bool_]:
         """Leave out of later trees the columns whose loss would not hurt. Returns which they are.

@@ -24,7 +24,7 @@ from hedgerow.trees.training_data import TrainingData
 _MOST_CANDIDATES = 3000
 _MOST_PASSES = 40
 _PRICE_OF_A_BIT = 0.07  # errors, for each bit that it takes to name a condition
-_TREES_FOR_A_SMALL_TABLE, _SMALL_TABLE = 4, 4000
+_MOST_TREES, _SMALL_TABLE, _MOST_ROWS = 4, 4000, 100_000
 _FEWEST_ROWS_TO_DENOISE, _DENOISING_ROUNDS = 100, 100
 
 
@@ -62,15 +62,28 @@ def learn_rules(
     data: TrainingData, settings: MultiwaySettings, price: float | None, denoises: bool, seed: int
 ) -> RuleList:
     """Candidates come from a few trees, or from one if the table is large."""
-    n_trees = min(
-        max(1, _TREES_FOR_A_SMALL_TABLE * _SMALL_TABLE // data.n_rows), _TREES_FOR_A_SMALL_TABLE
-    )
-    predictor = MultiwayLearner(settings, data).fit(n_trees)
-    trees = [Branching(predictor, index) for index in range(predictor.ensemble.trees.n_trees)]
     guide = data
-    if denoises and data.n_rows >= _FEWEST_ROWS_TO_DENOISE:
-        guide = _denoised(data, settings.costs, seed)
-    return pruned_rules(trees, data, guide, settings.costs, settings.confidence or 0.5, price)
+    if data.n_rows > _MOST_ROWS:  # a list that a person can read needs no more
+        guide = data.of_rows(
+            np.sort(np.random.default_rng(seed).choice(data.n_rows, _MOST_ROWS, False))
+        )
+    n_trees = int(np.clip(_MOST_TREES * _SMALL_TABLE // data.n_rows, 1, _MOST_TREES))
+    predictor = MultiwayLearner(settings, guide).fit(n_trees)
+    trees = [Branching(predictor, index) for index in range(predictor.ensemble.trees.n_trees)]
+    denoises = denoises and data.n_rows >= _FEWEST_ROWS_TO_DENOISE
+    guide = _denoised(guide, settings.costs, seed) if denoises else at_stake(guide, settings.costs)
+    return pruned_rules(
+        trees, data, guide, settings.costs, settings.confidence or 0.5, price, denoises
+    )
+
+
+def at_stake(data: TrainingData, costs: Floats | None) -> TrainingData:
+    """The rows, weighted by what it costs to miss their class."""
+    if costs is None:
+        return data
+    return data._replace(
+        weights=data.weights_or_ones * class_stakes(costs, len(costs))[data.targets]
+    )
 
 
 def _denoised(data: TrainingData, costs: Floats | None, seed: int) -> TrainingData:
@@ -93,12 +106,13 @@ def pruned_rules(
     costs: Floats | None,
     confidence: float = 0.25,
     price: float | None = None,
+    is_denoised: bool = False,
 ) -> RuleList:
-    """Rule post-pruning on the `guide`'s labels. A condition must save `price` errors."""
+    """Rule post-pruning on the `guide`, with figures from `data`.
+
+    A condition must save `price` errors, which by default is more if the labels have their noise.
+    """
     choose = Pipeline(data.schema, data.labels.outcome, (), costs=costs).choose
-    if costs is not None and guide is data:
-        stakes = class_stakes(costs, len(costs))
-        guide = data._replace(weights=data.weights_or_ones * stakes[data.targets])
     found = []
     for tree in trees:
         classes, weights = choose(tree.table.values)[0].tolist(), tree.table.weights.tolist()
@@ -128,7 +142,7 @@ def pruned_rules(
     kept = order[np.isin(order, list(firsts.values()))]
     rules = _candidates([drafts[at] for at in kept], spare)._replace(covers=rules.covers[kept])
     if price is None:
-        price = _PRICE_OF_A_BIT * math.log2(2 + len(conditions))
+        price = _PRICE_OF_A_BIT * math.log2(2 + len(conditions)) * (1 if is_denoised else 2)
     chosen = _choose(rows, rules, guide, float(price), spare)
     paths = tuple(merged([conditions[atom] for atom in atoms]) for _, atoms in chosen)
     if () in paths:  # a rule that lost every condition has become the default

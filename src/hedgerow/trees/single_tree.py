@@ -19,7 +19,7 @@ from hedgerow.trees import validating
 from hedgerow.trees.base import TreeEstimator
 from hedgerow.trees.inputs import checked_labels, checked_weights
 from hedgerow.trees.pruning import cheapest, prune_by_cost, with_trees
-from hedgerow.trees.rule_learning import measured, path_rules, pruned_rules
+from hedgerow.trees.rule_learning import at_stake, measured, path_rules, pruned_rules
 from hedgerow.trees.targets import Labels
 from hedgerow.trees.training_data import TrainingData
 
@@ -67,7 +67,7 @@ class SingleTree(TreeEstimator):
             data = self._labelled(X, y, sample_weight)
             if is_classifier(self):
                 data = data.of_rows(np.flatnonzero(data.targets != validating.UNKNOWN_CLASS))
-                rules = pruned_rules([tree], data, data, pipeline.costs)
+                rules = pruned_rules([tree], data, at_stake(data, pipeline.costs), pipeline.costs)
             else:
                 rules = path_rules(tree)
                 rules = measured(rules.conditions, data, rules.values)
