@@ -51,4 +51,8 @@ def _unquoted(text):
 
 
 def _like(value, text):
-    return type(value).fromisoformat(text) if isinstance(value, dt.date) else float(text)
+    return (
+        type(value).fromisoformat(text.removesuffix(" UTC"))
+        if isinstance(value, dt.date)
+        else float(text)
+    )

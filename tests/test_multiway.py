@@ -244,7 +244,7 @@ def test_costly_columns_are_asked_for_only_when_needed(rng):
 
 
 def test_weights_count_in_any_unit(rng):
-    X, weights = rng.normal(size=(400, 3)), rng.integers(3, size=400)
+    X, weights = rng.normal(size=(400, 3)), 0.3 * rng.integers(3, size=400)
     y = X[:, 0] + rng.normal(size=400) > 0
     for model in (ID3Classifier(), C45Classifier(), C50Classifier(trials=3), RuleSetClassifier()):
         kept = weights > 0
@@ -267,3 +267,43 @@ def test_weights_count_in_any_unit(rng):
 def test_bad_settings_are_named(settings, message):
     with pytest.raises(HedgerowError, match=message):
         C50Classifier(**settings).fit(WEATHER, PLAY)
+
+
+def test_a_table_of_counts_gives_the_tree_of_its_rows():
+    counts = np.arange(1, 15) * 3 - 2
+    rows = np.repeat(np.arange(14), counts)
+    for model in (C45Classifier(), C50Classifier()):
+        assert (
+            model.fit(WEATHER, PLAY, counts).to_text()
+            == model.fit(WEATHER[rows], np.array(PLAY)[rows]).to_text()
+        )
+
+
+def test_one_light_row_does_not_let_id3_split_slivers(rng):
+    X, y = (
+        np.where(rng.random((1000, 10)) < 0.4, np.nan, rng.normal(size=(1000, 10))),
+        rng.random(1000) < 0.5,
+    )
+    weights = np.where(np.arange(1000) == 0, 1e-3, 1.0)
+    assert (
+        ID3Classifier().fit(X, y, weights).get_n_leaves()
+        < 4 * ID3Classifier().fit(X, y).get_n_leaves()
+    )
+
+
+def test_ticket_numbers_are_not_memorised(shared_data):
+    table = pl.read_csv(shared_data / "titanic.csv")
+    X, y = table.drop("Survived"), table["Survived"].to_numpy()
+    for model in (RuleSetClassifier(), C50Classifier()):
+        assert np.mean(cross_val_predict(model, X, y) == y) > 0.78
+        assert max(map(len, model.fit(X, y).to_text().splitlines())) < 250
+
+
+def test_class_weights_reach_pruning_but_not_the_rules_figures(rng):
+    X = rng.normal(size=(6000, 2))
+    y = rng.random(6000) < 1 / (1 + np.exp(4 - 1.5 * X[:, 0]))
+    tree = C45Classifier(class_weight="balanced", max_depth=3).fit(X[:3000], y[:3000])
+    for model in (tree.to_rules(X[:3000], y[:3000]), tree.prune(X[3000:], y[3000:])):
+        assert model.predict(X[y]).mean() > 0.5
+    model = RuleSetClassifier(class_weight="balanced").fit(X, y)
+    assert model.rules_[0].coverage == np.sum(model.apply(X) == 0)

@@ -87,6 +87,7 @@ def test_printed_rules_applied_by_hand_give_their_predictions(seed, name, is_pru
 @given(st.integers(0, 10**6), st.sampled_from(TREES))
 def test_a_printed_tree_and_its_paths_give_its_predictions_for_complete_rows(seed, name):
     X, y = awkward_table(seed)
+    X = X.drop("shop") if name == "C50Classifier" else X  # it takes rare levels for gaps
     model = getattr(hedgerow, name)(max_depth=5, random_state=0).fit(X, y)
     new, text = (
         on_thresholds(model, X.drop_nulls()[:40], np.random.default_rng(seed)),
@@ -117,7 +118,7 @@ def test_each_rules_figures_equal_a_recount(rng):
     numbers, rules = model.apply(X), model.to_rules()
     for number, rule in enumerate([*rules, rules.default]):
         own, is_right = weights * (numbers == number), y == rule.prediction
-        assert rule.coverage == pytest.approx(own.sum() / weights.mean())
+        assert rule.coverage == pytest.approx(own.sum())
         assert rule.confidence == pytest.approx(np.average(is_right, weights=own))
         assert rule.lift == pytest.approx(rule.confidence / np.average(is_right, weights=weights))
     assert rules.default.prediction == model.default_class_

@@ -34,8 +34,8 @@ def test_text_names_levels_gaps_and_classes():
         ([dt.date(2024, 1, 1), dt.date(2024, 1, 4)], "<= 2024-01-02", "> 2024-01-02"),
         (
             [dt.datetime(2024, 1, 1, 9), dt.datetime(2024, 1, 1, 10)],
-            "<= 2024-01-01 09:30:00",
-            "> 2024-01-01 09:30:00",
+            "<= 2024-01-01 09:30:00 UTC",
+            "> 2024-01-01 09:30:00 UTC",
         ),
         ([False, True], "is false", "is true"),
         ([True, None], "is present", "is missing"),

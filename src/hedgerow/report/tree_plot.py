@@ -21,7 +21,11 @@ def plot_tree(words: TreeWords, max_depth: int | None, ax: Axes | None) -> Axes:
         max_depth = words.depth_for(USUAL_LEAVES)
     boxes = list(words.boxes(max_depth, in_brief=True))
     if sum(box.is_end for box in boxes) > MOST_LEAVES:
-        raise HedgerowError(f"A plot shows at most {MOST_LEAVES} leaves. Lower max_depth.")
+        remedy = "Lower max_depth."
+        if (n_branches := sum(box.depth == 1 for box in boxes)) > MOST_LEAVES:
+            name = words.name(int(words.tree.table.columns[0]))
+            remedy = f'"{name}" alone has {n_branches:,} branches. If it names rows, leave it out.'
+        raise HedgerowError(f"A plot shows at most {MOST_LEAVES} leaves. {remedy}")
     labels = {box.node: _label(box) for box in boxes}
     heights, height = _lay_out(boxes, labels)
     n_levels = max(box.depth for box in boxes) + 1

@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from hedgerow.engine.arrays import Floats
+from hedgerow.errors import HedgerowError
 from hedgerow.models.branching import Branching
 from hedgerow.models.pipeline import Pipeline
 from hedgerow.report.words import Words, cases
 
 GAP_NOTE = (
-    "A row with a gap or an unknown level takes every branch of that split, in proportion to the "
-    "branches' rows, and gets the weighted mean of the leaves' class shares."
+    "A row with a gap, or a level that no branch names, takes every branch of that split, in "
+    "proportion to their rows, and gets the weighted mean of the leaves' class shares."
 )
 # Tableau's ten colours, as red, green and blue.
 _HUES = (
@@ -58,6 +59,8 @@ class TreeWords(Words):
 
     def boxes(self, max_depth: int | None, in_brief: bool = False) -> Iterator[Box]:
         """In reading order."""
+        if max_depth is not None and max_depth < 0:
+            raise HedgerowError("max_depth must be 0 or more.")
         tree, table = self.tree, self.tree.table
         sizes = table.weights if tree.shares_gaps else table.n_rows
         for node, parent, condition, _ in tree.walk(max_depth):

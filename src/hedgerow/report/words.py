@@ -103,7 +103,7 @@ def _bound(kind: Kind, threshold: float, in_brief: bool) -> str:
             moment = (EPOCH + dt.timedelta(seconds=threshold)).replace(tzinfo=None)
             if (moment.replace(tzinfo=dt.UTC) - EPOCH).total_seconds() > threshold:
                 moment -= dt.timedelta(microseconds=1)  # it was rounded up, past a possible value
-            return str(moment.date() if kind == "date" else moment)
+            return str(moment.date()) if kind == "date" else f"{moment} UTC"
     return f"{shown} s" if kind == "duration" else shown
 
 

@@ -90,7 +90,7 @@ class Estimator(BaseEstimator):
         if class_weight is None:
             return data
         by_class = class_weights(class_weight, data.labels, balance_by=data.weights)
-        return data._replace(weights=data.weights_or_ones * by_class)
+        return data.reweighted(by_class)
 
     def _adopt(self, pipeline: Pipeline) -> Self:
         """Become the fitted estimator that this pipeline describes."""

@@ -27,13 +27,15 @@ def error_costs(costs: Any, outcome: Outcome) -> Floats | None:
                     f"costs has the key {pair!r}. Each must be a pair (true, predicted) "
                     f"of {listed(classes)}."
                 )
-            costs[classes.index(pair[0]), classes.index(pair[1])] = cost
+            costs[classes.index(pair[0]), classes.index(pair[1])] = _amounts(cost, "costs")
     matrix = _amounts(costs, "costs")
     if matrix.shape != (len(classes),) * 2 or matrix.diagonal().any():
         raise HedgerowError(
             f"costs must have a row for each true class and a column for each predicted one, "
             f"in the order {listed(classes)}, with zeros on the diagonal."
         )
+    if len(classes) > 1 and not matrix.any():
+        raise HedgerowError("costs are all zero. Give some error a cost, or pass None.")
     return matrix
 
 

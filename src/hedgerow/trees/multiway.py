@@ -19,7 +19,7 @@ from hedgerow.trees.base import Classifies, Constraints, Estimator, at_least
 from hedgerow.trees.costs import bills, column_costs, error_costs
 from hedgerow.trees.multiway_fit import ID3, MultiwayLearner, MultiwaySettings
 from hedgerow.trees.pruning import prune_by_cost
-from hedgerow.trees.rule_learning import learn_rules
+from hedgerow.trees.rule_learning import learn_rules, measured
 from hedgerow.trees.single_tree import CCP_ALPHA, SingleTree
 from hedgerow.trees.training_data import TrainingData
 
@@ -241,7 +241,8 @@ class RuleSetClassifier(ReadableClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn the rules from an array, a sparse matrix, or a pandas or polars frame."""
-        data = self._checked_data(X, y, sample_weight)
+        plain = self._checked_data(X, y, sample_weight)
+        data = super()._weigh_classes(plain).weighty()
         settings = MultiwaySettings(
             min_cases=self.min_cases,
             max_depth=self.max_depth,
@@ -251,6 +252,8 @@ class RuleSetClassifier(ReadableClassifier):
         )
         price = None if isinstance(self.condition_price, str) else self.condition_price
         rules = learn_rules(data, settings, price, self.denoise, int(self._seeds(1)[0]))
+        if self.class_weight is not None:  # the figures that people read count real rows
+            rules = measured(rules.conditions, plain, rules.values)
         predictors = (Predictor((), rules),)
         return self._adopt(
             Pipeline(data.schema, data.labels.outcome, predictors, costs=settings.costs)
@@ -277,3 +280,6 @@ class RuleSetClassifier(ReadableClassifier):
         form = self.pipeline.predictors[0].form
         assert isinstance(form, RuleList)
         return first_rules(form.conditions, self._encode(X))
+
+    def _weigh_classes(self, data: TrainingData) -> TrainingData:
+        return data  # `fit` needs the rows both with and without

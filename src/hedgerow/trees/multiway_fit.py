@@ -30,6 +30,8 @@ from hedgerow.trees.training_data import TrainingData
 
 _NO_LIMIT = 2**31
 _LEAST_STAKE = 1e-3
+_LEAST_CASE = 0.25  # of the mean row. Less would let slivers of rows with gaps split on and on.
+_FEWEST_LEVEL_ROWS = 5
 _COMMITTEE_BITS, _COMMITTEE_PRIOR_CASES = 1.0, 4.0
 _NOISE, _POWERS = np.array([0.1, 0.4]), (2.0, 1.0)  # by errors, as a share of one leaf's
 _ROWS_TO_CHARGE = 40  # fewer hardly hold that many bits
@@ -60,6 +62,19 @@ def class_stakes(costs: Floats | None, n_classes: int) -> Floats:
     return np.asarray(np.maximum(costs.sum(axis=1), _LEAST_STAKE * costs.max()))
 
 
+def without_rare_levels(data: TrainingData) -> TrainingData:
+    """In a column of many levels, those of a few rows become gaps. Sets of them memorise rows."""
+    matrix = data.matrix
+    for index in data.schema.categories:
+        n_levels = len(data.schema.columns[index].levels)
+        codes = level_codes(matrix[:, index], n_levels)
+        counts = np.bincount(codes, minlength=n_levels + 1)
+        if np.count_nonzero(counts[:-1]) > MAX_LEVELS:
+            matrix = matrix.copy() if matrix is data.matrix else matrix
+            matrix[counts[codes] < _FEWEST_LEVEL_ROWS, index] = np.nan
+    return data._replace(matrix=matrix)
+
+
 class MultiwayLearner:
     """Ranks the rows once, for any number of trees."""
 
@@ -67,11 +82,11 @@ class MultiwayLearner:
         schema, n_classes = data.schema, data.labels.outcome.width
         self._settings, self._n_classes = settings, n_classes
         self._classes = for_kernel(data.targets, np.int32)
-        weights = data.weights_or_ones / data.weights_or_ones.max()
-        # C4.5 counts cases, so the mean row is one. ID3 may split off even the lightest.
-        self.cases = weights / (weights.mean() if settings.is_cautious else weights.min())
+        self.cases = data.cases
+        if not settings.is_cautious:  # ID3 may split off the lightest row, within reason
+            self.cases = self.cases / max(self.cases.min(), _LEAST_CASE * self.cases.mean())
         stakes = class_stakes(settings.costs, n_classes)
-        self._stakes = stakes / np.average(stakes[self._classes], weights=weights)
+        self._stakes = stakes * self._worth(stakes[self._classes])
 
         self.kinds = np.full(schema.n_columns, NUMBER, np.int8)
         self.kinds[[at for at, own in enumerate(schema.columns) if own.kind == "boolean"]] = LEVELS
@@ -126,10 +141,10 @@ class MultiwayLearner:
             return [self.tree(self.cases)]
         trees, misses, power = [], np.zeros(len(self.cases)), 1.0
         while True:
-            # Uneven weights are worth fewer cases, or one heavy row would escape pruning.
             emphasis = 1 + misses**power
-            worth = np.sum(self.cases * emphasis) / np.sum(self.cases * emphasis**2)
-            trees.append(self.tree(self.cases * emphasis * worth, is_in_committee=True))
+            trees.append(
+                self.tree(self.cases * emphasis * self._worth(emphasis), is_in_committee=True)
+            )
             if len(trees) == n_trials:
                 return trees
             misses += self._is_wrong(trees[-1], self.matrix)
@@ -154,12 +169,12 @@ class MultiwayLearner:
                 cases = self.cases.copy()
                 cases[held] = 0.0
                 tree, part = self.tree(cases), self._dense_rows(held)
-                own = self.cases[held] @ self._is_wrong(tree, part, held)
+                own = float(self.cases[held][self._is_wrong(tree, part, held)].sum())
                 total += own
                 used = np.unique(tree.nodes["test"][tree.nodes["jump"] > 0] >> COLUMN_SHIFT)
                 for column in used if blanks else ():
                     kept, part[:, column] = part[:, column].copy(), np.nan
-                    harms[column] += self.cases[held] @ self._is_wrong(tree, part, held) - own
+                    harms[column] += self.cases[held][self._is_wrong(tree, part, held)].sum() - own
                     part[:, column] = kept
             return total, harms
 
@@ -168,6 +183,10 @@ class MultiwayLearner:
         if not (harms > 0).any() or errors(blanks=False)[0] > before + np.sqrt(before) / 2:
             self.kinds = kinds
         return np.asarray(self.kinds == UNUSED)
+
+    def _worth(self, emphasis: Floats) -> float:
+        """Uneven cases are worth fewer, by this factor. Or one heavy row would escape pruning."""
+        return float(np.sum(self.cases * emphasis) / np.sum(self.cases * emphasis**2))
 
     def _dense_rows(self, rows: NDArray[np.int64]) -> Floats:
         is_dense = isinstance(self.matrix, np.ndarray)
@@ -188,8 +207,9 @@ class MultiwayLearner:
         """Levels keep their own order. Too many to group are scored, and cut as numbers."""
         if not data.schema.categories:
             return data.matrix, ()
-        matrix, scores = np.array(data.matrix, np.float64, order="F"), {}
         groups = self._settings.groups_levels
+        data = without_rare_levels(data) if groups else data
+        matrix, scores = np.array(data.matrix, np.float64, order="F"), {}
         for index in data.schema.categories:
             n_levels = len(data.schema.columns[index].levels)
             codes = level_codes(matrix[:, index], n_levels)
@@ -197,6 +217,8 @@ class MultiwayLearner:
             if groups and len(present) > MAX_LEVELS:
                 ordering = LevelOrdering(data.labels, self.cases, 0)
                 scores[index], matrix[:, index], _ = ordering.order(codes, n_levels)
+                scores[index][np.setdiff1d(np.arange(n_levels + 1), present)] = np.nan
+                matrix[codes == n_levels, index] = np.nan
                 continue
             scores[index] = np.full(n_levels + 1, np.nan)
             scores[index][present] = FIRST_LEVEL + np.arange(len(present))

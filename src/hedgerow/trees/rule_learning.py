@@ -17,7 +17,12 @@ from hedgerow.trees.boosting_defaults import BoostingSettings
 from hedgerow.trees.boosting_run import Task
 from hedgerow.trees.boosting_search import boost
 from hedgerow.trees.losses import choose_loss
-from hedgerow.trees.multiway_fit import MultiwayLearner, MultiwaySettings, class_stakes
+from hedgerow.trees.multiway_fit import (
+    MultiwayLearner,
+    MultiwaySettings,
+    class_stakes,
+    without_rare_levels,
+)
 from hedgerow.trees.targets import Labels
 from hedgerow.trees.training_data import TrainingData
 
@@ -41,7 +46,7 @@ def path_rules(tree: Branching) -> RuleList:
 
 def measured(rules: tuple[Path, ...], data: TrainingData, values: Floats | None = None) -> RuleList:
     """The rules with their figures on these rows. Without `values`, so are the answers."""
-    numbers, cases = first_rules(rules, data.matrix), _cases(data)
+    numbers, cases = first_rules(rules, data.matrix), data.cases
     coverages = np.bincount(numbers, cases, len(rules) + 1).astype(float)
     n_classes = data.labels.outcome.width
     if data.labels.outcome.classes:
@@ -71,7 +76,11 @@ def learn_rules(
     predictor = MultiwayLearner(settings, guide).fit(n_trees)
     trees = [Branching(predictor, index) for index in range(predictor.ensemble.trees.n_trees)]
     denoises = denoises and data.n_rows >= _FEWEST_ROWS_TO_DENOISE
-    guide = _denoised(guide, settings.costs, seed) if denoises else at_stake(guide, settings.costs)
+    guide = (
+        _denoised(without_rare_levels(guide), settings.costs, seed)
+        if denoises
+        else at_stake(guide, settings.costs)
+    )
     return pruned_rules(
         trees, data, guide, settings.costs, settings.confidence or 0.5, price, denoises
     )
@@ -81,9 +90,7 @@ def at_stake(data: TrainingData, costs: Floats | None) -> TrainingData:
     """The rows, weighted by what it costs to miss their class."""
     if costs is None:
         return data
-    return data._replace(
-        weights=data.weights_or_ones * class_stakes(costs, len(costs))[data.targets]
-    )
+    return data.reweighted(class_stakes(costs, len(costs))[data.targets])
 
 
 def _denoised(data: TrainingData, costs: Floats | None, seed: int) -> TrainingData:
@@ -154,7 +161,7 @@ def _choose(
     rows: Rows, rules: Candidates, data: TrainingData, price: float, spare: Words
 ) -> list[tuple[int, tuple[int, ...]]]:
     """Hill climbing on errors plus the price of the conditions. Large savings are taken first."""
-    cases, is_chosen = _cases(data), np.zeros(len(rules.classes), bool)
+    cases, is_chosen = data.cases, np.zeros(len(rules.classes), bool)
     right_below = np.empty((len(is_chosen) + 1, len(rows.everyone)), np.uint64)
     default, least_gain = int(np.bincount(data.targets, cases).argmax()), np.inf
     for trims in (False, True):
@@ -183,11 +190,6 @@ def _without_idle_rules(
         paths = tuple(path for path, own in zip(paths, is_needed, strict=False) if own)
 
 
-def _cases(data: TrainingData) -> Floats:
-    weights = data.weights_or_ones / data.weights_or_ones.max()
-    return np.asarray(weights / weights.mean())
-
-
 def _rows(conditions: list[Condition], data: TrainingData) -> Rows:
     n_words = -(-data.n_rows // 64)
 
@@ -205,7 +207,7 @@ def _rows(conditions: list[Condition], data: TrainingData) -> Rows:
         write(line, condition.holds(columns[condition.column]))
     for own, line in enumerate(of_class):
         write(line, data.targets == own)
-    weights = np.empty(0) if data.weights is None else _cases(data)
+    weights = np.empty(0) if data.weights is None else data.cases
     return Rows(meets, of_class, np.bitwise_or.reduce(of_class), weights)
 
 

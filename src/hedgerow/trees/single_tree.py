@@ -26,6 +26,7 @@ from hedgerow.trees.training_data import TrainingData
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_UNKNOWN = -1
 CCP_ALPHA = [Interval(Real, 0.0, None, closed="left"), StrOptions({"cv"})]
 
 
@@ -56,7 +57,10 @@ class SingleTree(TreeEstimator):
     def to_rules(
         self, X: Any = None, y: Any = None, sample_weight: Any = None, feature_names: Any = None
     ) -> RuleSet:
-        """A rule for each leaf. Given rows, a classifier's rules are pruned and ordered on them."""
+        """A rule for each leaf, which agree with the tree on complete rows.
+
+        Given rows, a classifier's rules are pruned and ordered on them.
+        """
         pipeline = self._of_one_tree()
         if pipeline.outcome.n_outputs > 1:
             raise HedgerowError("Rules predict one target, and this tree has several.")
@@ -66,7 +70,6 @@ class SingleTree(TreeEstimator):
         else:
             data = self._labelled(X, y, sample_weight)
             if is_classifier(self):
-                data = data.of_rows(np.flatnonzero(data.targets != validating.UNKNOWN_CLASS))
                 rules = pruned_rules([tree], data, at_stake(data, pipeline.costs), pipeline.costs)
             else:
                 rules = path_rules(tree)
@@ -136,7 +139,7 @@ class SingleTree(TreeEstimator):
         return self._adopt(pipeline)
 
     def _labelled(self, X: Any, y: Any, sample_weight: Any) -> TrainingData:
-        """Further rows in the terms of the fit. They may have classes that it lacked."""
+        """Further rows in the terms of the fit. No subtree gets a new class right: those go."""
         matrix, outcome = self._encode(X), self._named_pipeline.outcome
         labels = checked_labels(y, matrix.shape[0], is_classifier(self), type(self).__name__)
         if labels.outcome.n_outputs != outcome.n_outputs:
@@ -146,11 +149,16 @@ class SingleTree(TreeEstimator):
             values, labels.outcome.classes, outcome.classes, strict=False
         ):
             known = {label: code for code, label in enumerate(fitted.tolist())}
-            codes[:] = np.array(
-                [known.get(label, validating.UNKNOWN_CLASS) for label in own.tolist()]
-            )[codes]
-        if outcome.classes and (values == validating.UNKNOWN_CLASS).all():
-            raise HedgerowError("y has none of the classes that the tree was fitted to.")
-        weights = checked_weights(sample_weight, matrix)
-        data = TrainingData(self.pipeline.schema, matrix, Labels(outcome, values), weights)
+            codes[:] = np.array([known.get(label, _UNKNOWN) for label in own.tolist()])[codes]
+        data = TrainingData(
+            self.pipeline.schema,
+            matrix,
+            Labels(outcome, values),
+            checked_weights(sample_weight, matrix),
+        )
+        if outcome.classes:
+            known_rows = np.flatnonzero((values != _UNKNOWN).all(axis=0))
+            if not len(known_rows):
+                raise HedgerowError("y has none of the classes that the tree was fitted to.")
+            data = self._weigh_classes(data.of_rows(known_rows))
         return data.weighty()

@@ -11,12 +11,15 @@ from hedgerow.tables.schema import Matrix, Schema
 from hedgerow.trees.targets import Labels
 from hedgerow.trees.training_table import Fold, TrainingTable
 
+_SMALL_COUNT = 10
+
 
 class TrainingData(NamedTuple):
     schema: Schema
     matrix: Matrix
     labels: Labels
     weights: Floats | None
+    case_weight: float | None = None  # the weight of one case, where the weights no longer show it
 
     @property
     def n_rows(self) -> int:
@@ -42,6 +45,23 @@ class TrainingData(NamedTuple):
             return 1.0
         return float(np.quantile(self.weights, 0.1, method="lower"))
 
+    @property
+    def cases(self) -> Floats:
+        """Weights that look like counts are cases. Others are scaled to a mean of one."""
+        weights = self.weights_or_ones
+        if self.case_weight:
+            return weights / self.case_weight
+        used = weights[weights > 0]
+        if used.min() <= _SMALL_COUNT and (used % 1 == 0).all():
+            return weights
+        return np.asarray(weights / used.max() / (used / used.max()).mean())
+
+    def reweighted(self, factors: Floats) -> "TrainingData":
+        """As many cases in all, shared out anew."""
+        self.weighty_rows()  # refuses weights that are all zero
+        weights = self.weights_or_ones * factors
+        return self._replace(weights=weights, case_weight=weights.sum() / self.cases.sum())
+
     def weighty_rows(self) -> Ints:
         if self.weights is None:
             return np.arange(self.n_rows, dtype=np.int32)
@@ -52,7 +72,7 @@ class TrainingData(NamedTuple):
     def of_rows(self, rows: NDArray[Any]) -> "TrainingData":
         matrix = self.matrix if isinstance(self.matrix, np.ndarray) else self.matrix.tocsr()
         weights = None if self.weights is None else self.weights[rows]
-        return TrainingData(self.schema, matrix[rows], self.labels.of_rows(rows), weights)
+        return self._replace(matrix=matrix[rows], labels=self.labels.of_rows(rows), weights=weights)
 
     def weighty(self) -> "TrainingData":
         """Rows of no weight are left out before anything is learned, ranks included."""

@@ -15,7 +15,6 @@ from hedgerow.trees.training_data import TrainingData
 
 Curve = dict[str, Floats]  # an item for each size of tree, the largest first
 
-UNKNOWN_CLASS = -1
 _N_FOLDS = 10
 
 
@@ -36,10 +35,7 @@ def node_errors(pipeline: Pipeline, tree: Branching, data: TrainingData) -> Floa
 
     def errors_at(nodes: Longs, rows: Longs) -> Floats:
         if pipeline.costs is not None:
-            return np.asarray(
-                pipeline.costs[truths[rows, 0], answers[nodes, 0]]
-                * (truths[rows, 0] != UNKNOWN_CLASS)
-            )
+            return np.asarray(pipeline.costs[truths[rows, 0], answers[nodes, 0]])
         if pipeline.outcome.classes:
             return np.asarray((answers[nodes] != truths[rows]).mean(axis=1))
         return np.asarray((np.abs(answers[nodes] - truths[rows]) ** power).mean(axis=1))

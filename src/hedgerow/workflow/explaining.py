@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from typing import Any
 
-from hedgerow.errors import HedgerowError, counted
+from hedgerow.errors import counted
 from hedgerow.models.boosted_trees import BoostedTrees
 from hedgerow.models.importances import importances
 from hedgerow.models.multiway_trees import MultiwayTrees
@@ -27,8 +27,6 @@ class Explanation:
 
 def explain(model: Any, *, max_depth: int | None = None) -> Explanation:
     """`model` is a model file, a `Model` or a fitted estimator."""
-    if max_depth is not None and max_depth < 0:
-        raise HedgerowError("max_depth must be 0 or more.")
     pipeline = load_pipeline(model) if isinstance(model, str | os.PathLike) else model.pipeline
     shares = importances(pipeline.predictors[0], pipeline.schema.n_columns)
     order = (-shares).argsort(kind="stable").tolist()
