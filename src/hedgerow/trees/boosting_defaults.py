@@ -9,7 +9,7 @@ import numpy as np
 from hedgerow.engine.bins import MAX_BINS
 
 AUTO = "auto"
-MOST_ROUNDS, MOST_SCOUTING_ROUNDS = 3000, 1000
+MOST_ROUNDS = 3000
 _FEWEST_ROWS_TO_VALIDATE = 40
 
 # Depths and leaves. A search starts at two neighbours, and goes on in the direction that wins.
@@ -131,6 +131,10 @@ def first_sizes(settings: BoostingSettings, n_rows: int) -> list[int]:
     return [1, 2] if n_rows < _ROWS_FOR_DEEP_TREES else [2, 3]
 
 
+def usual_most_rounds(n_scores: int) -> int:
+    return _FINAL_ROUNDS if n_scores <= _FEW_SCORES else _FINAL_ROUNDS_FOR_MANY
+
+
 def scouting(recipe: Recipe, n_rows: int, n_scores: int) -> Recipe:
     """Long strides find the right size of tree, and how far to go, in a fraction of the time."""
     rate = _by_rows(n_rows, (5000, 0.07), (40_000, 0.12), (200_000, 0.2))
@@ -141,7 +145,7 @@ def scouting(recipe: Recipe, n_rows: int, n_scores: int) -> Recipe:
 def retraced(scouted: Recipe, n_rounds: float, n_rows: int, n_scores: int) -> tuple[Recipe, int]:
     """The recipe and the rounds that go as far as the scouts did, in shorter strides."""
     distance = scouted.learning_rate * n_rounds
-    most_rounds = _FINAL_ROUNDS if n_scores <= _FEW_SCORES else _FINAL_ROUNDS_FOR_MANY
+    most_rounds = usual_most_rounds(n_scores)
     rate = min(scouted.learning_rate, max(_least_rate(n_rows), round(distance / most_rounds, 3)))
     return dataclasses.replace(scouted, learning_rate=rate), round(distance / rate)
 

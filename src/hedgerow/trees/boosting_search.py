@@ -127,7 +127,7 @@ class _Search:
             if not scouts:
                 return self.run(self.recipe(size), splits, self._most_rounds, patience)
             recipe = defaults.scouting(self.recipe(size), n_rows, self.n_scores)
-            trial = self.run(recipe, splits, defaults.MOST_SCOUTING_ROUNDS, patience)
+            trial = self.run(recipe, splits, defaults.usual_most_rounds(self.n_scores), patience)
             return trial._replace(runs=[])  # which frees their memory
 
         sizes = defaults.first_sizes(self._settings, n_rows)[: 1 if self._kept else 2]
