@@ -78,22 +78,28 @@ def corruptions(value, rng):
             yield changed
 
 
-def test_a_well_formed_file_with_wrong_contents_never_crashes(saved, rows, rng):
+def corrupt_in_turn(saved, rng):
+    """Rewrite the file with one wrong value after another, and pause after each."""
     with open_archive(saved) as original:
         document = copy.deepcopy(original)
-    n_refused = 0
     for holder, key in list(places(document)):
         value = holder[key]
         for holder[key] in corruptions(value, rng):
             write_archive(saved, document)
-            try:
-                forest = hedgerow.load(saved)
-                assert forest.predict_proba(rows).shape == (len(rows), 2)
-            except HedgerowError:
-                n_refused += 1
-            else:
-                assert all(tree.to_text() for tree in forest)
+            yield
         holder[key] = value
+
+
+def test_a_well_formed_file_with_wrong_contents_never_crashes(saved, rows, rng):
+    n_refused = 0
+    for _ in corrupt_in_turn(saved, rng):
+        try:
+            forest = hedgerow.load(saved)
+            assert forest.predict_proba(rows).shape == (len(rows), 2)
+        except HedgerowError:
+            n_refused += 1
+        else:
+            assert all(tree.to_text() for tree in forest)
     assert n_refused > 500
 
 
@@ -108,22 +114,16 @@ def test_a_well_formed_file_with_wrong_contents_never_crashes(saved, rows, rng):
 def test_other_forms_with_wrong_contents_never_crash(model, rows, rng, tmp_path):
     X, y = rows.drop("age"), rows["age"] // 30
     hedgerow.save(model.fit(X, y), saved := tmp_path / "model")
-    with open_archive(saved) as original:
-        document = copy.deepcopy(original)
     n_refused = 0
-    for holder, key in list(places(document)):
-        value = holder[key]
-        for holder[key] in corruptions(value, rng):
-            write_archive(saved, document)
-            try:
-                model = hedgerow.load(saved)
-                assert model.predict_proba(rows).shape == (len(rows), 3)
-                assert str(hedgerow.explain(model))
-                if hasattr(model, "shap_values"):
-                    assert model.shap_values(rows[:2]).shape == (2, 3, 3)
-            except HedgerowError:
-                n_refused += 1
-        holder[key] = value
+    for _ in corrupt_in_turn(saved, rng):
+        try:
+            model = hedgerow.load(saved)
+            assert model.predict_proba(rows).shape == (len(rows), 3)
+            assert str(hedgerow.explain(model))
+            if hasattr(model, "shap_values"):
+                assert model.shap_values(rows[:2]).shape == (2, 3, 3)
+        except HedgerowError:
+            n_refused += 1
     assert n_refused > 300
 
 

@@ -1,5 +1,6 @@
 """The rule form: the first rule whose conditions all hold gives the answer."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -30,18 +31,19 @@ class RuleList:
         return self.values[first_rules(self.conditions, matrix)]
 
 
-def column_of(matrix: Matrix, index: int) -> Floats:
-    """Of an array, or of a sparse matrix stored by column."""
-    cells = matrix[:, index] if isinstance(matrix, np.ndarray) else matrix[:, [index]].toarray()
-    return np.ascontiguousarray(cells, np.float64).ravel()
+def tested_columns(matrix: Matrix, conditions: Iterable[Condition]) -> dict[int, Floats]:
+    """The cells of each column that these conditions test."""
+    is_dense, columns = isinstance(matrix, np.ndarray), {}
+    matrix = matrix if is_dense else matrix.tocsc()
+    for index in {condition.column for condition in conditions}:
+        cells = matrix[:, index] if is_dense else matrix[:, [index]].toarray()
+        columns[index] = np.ascontiguousarray(cells, np.float64).ravel()
+    return columns
 
 
 def first_rules(rules: tuple[tuple[Condition, ...], ...], matrix: Matrix) -> Longs:
     """For each row, the number of the first rule that it meets, or the count of rules."""
-    matrix = matrix if isinstance(matrix, np.ndarray) else matrix.tocsc()
-    columns = {
-        own: column_of(matrix, own) for own in {own.column for rule in rules for own in rule}
-    }
+    columns = tested_columns(matrix, (own for rule in rules for own in rule))
     numbers, waiting = np.full(matrix.shape[0], len(rules)), np.arange(matrix.shape[0])
     for number, rule in enumerate(rules):
         rows = waiting

@@ -1,6 +1,5 @@
 """One run of boosting: fixed settings, rows to fit, and perhaps rows that are only watched."""
 
-import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -17,7 +16,7 @@ from hedgerow.models.boosted_trees import BoostedTrees
 from hedgerow.models.pipeline import Predictor
 from hedgerow.trees.boosting_columns import prepare_columns
 from hedgerow.trees.boosting_defaults import Recipe
-from hedgerow.trees.growing import columns_per_split
+from hedgerow.trees.growing import columns_per_split, weight_scale
 from hedgerow.trees.losses import Loss
 from hedgerow.trees.training_data import TrainingData
 
@@ -74,8 +73,7 @@ class Run:
             scores = self._baseline[:, None]
         weights, self._scale = None, 1.0
         if any(part.weights is not None for part in parts):
-            # A power of two is exact, and keeps sums in range.
-            self._scale = 2.0 ** (math.frexp(fitted.weights_or_ones.max())[1] - 1)
+            self._scale = weight_scale(fitted.weights_or_ones)
             weights = np.concatenate([part.weights_or_ones for part in parts]) / self._scale
         targets = np.concatenate([part.targets for part in parts])
         rows = new_rows(fitted.n_rows, targets, weights, scores, loss.formula)

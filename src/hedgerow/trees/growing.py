@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow.engine.arrays import Words
+from hedgerow.engine.arrays import Floats, Words
 from hedgerow.engine.forest import grow_trees
 from hedgerow.engine.problem import EXACT, Rules
 from hedgerow.engine.resampling import Bootstrap
@@ -62,7 +62,7 @@ def grow(
             'not allow. Use criterion="squared_error".'
         )
     weights = np.ones(len(fold.rows)) if bootstrap.n_draws else fold.weights
-    scale = 2.0 ** (math.frexp(weights.max())[1] - 1)  # exact, and keeps squared sums in range
+    scale = weight_scale(weights)
     target = fold.labels.for_engine(fold.rows, weights / scale, needs_mass)
     rules = _rules(settings, search, schema, fold, n_rows)
     trees = grow_trees(fold.ranks, target, bootstrap, rules, seeds, n_threads, on_progress)
@@ -71,6 +71,11 @@ def grow(
     ensemble = Ensemble(trees, settings.criterion, fold.labels.outcome.n_outputs)
     predictor, alpha = Predictor(fold.transforms, ensemble), settings.ccp_alpha
     return predictor if isinstance(alpha, str) or not alpha else prune_by_cost(predictor, alpha)
+
+
+def weight_scale(weights: Floats) -> float:
+    """A power of two to divide the weights by, which is exact and keeps squared sums in range."""
+    return float(2.0 ** (math.frexp(weights.max())[1] - 1))
 
 
 def columns_per_split(max_features: int | float | str | None, n_columns: int) -> int:

@@ -12,7 +12,7 @@ from hedgerow.engine.threads import thread_count
 from hedgerow.models.branching import Branching, Path
 from hedgerow.models.conditions import Condition, merged
 from hedgerow.models.pipeline import Pipeline
-from hedgerow.models.rule_list import RuleList, column_of, first_rules
+from hedgerow.models.rule_list import RuleList, first_rules, tested_columns
 from hedgerow.trees.boosting_defaults import BoostingSettings
 from hedgerow.trees.boosting_run import Task
 from hedgerow.trees.boosting_search import boost
@@ -200,8 +200,7 @@ def _rows(conditions: list[Condition], data: TrainingData) -> Rows:
         packed = np.packbits(is_in, bitorder="little")
         line.view(np.uint8)[: len(packed)] = packed
 
-    matrix = data.matrix if isinstance(data.matrix, np.ndarray) else data.matrix.tocsc()
-    columns = {own: column_of(matrix, own) for own in {own.column for own in conditions}}
+    columns = tested_columns(data.matrix, conditions)
     meets, of_class = lines(len(conditions)), lines(data.labels.outcome.width)
     for line, condition in zip(meets, conditions, strict=True):
         write(line, condition.holds(columns[condition.column]))

@@ -19,7 +19,7 @@ class TrainingData(NamedTuple):
     matrix: Matrix
     labels: Labels
     weights: Floats | None
-    case_weight: float | None = None  # the weight of one case, where the weights no longer show it
+    case_weight: float | None = None  # the weight of one case, set by `reweighted`
 
     @property
     def n_rows(self) -> int:
