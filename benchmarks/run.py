@@ -13,7 +13,7 @@ import precision
 import readable
 import speed
 from datasets import BOOSTING_SETS, DEFAULTS_SETS, FOREST_SETS, load
-from hedgerow.engine.threads import usable_cpus
+from hedgerow.threads import usable_cpus
 from peers import build
 
 FAMILIES = {"forest": "RandomForest", "extra-trees": "ExtraTrees", "tree": "DecisionTree"}

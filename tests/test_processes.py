@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import hedgerow
-from hedgerow.engine.threads import thread_count
+from hedgerow.threads import thread_count
 
 SETUP = """
 import os, signal, sys, threading, numpy as np, hedgerow

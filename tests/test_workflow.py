@@ -6,18 +6,10 @@ import json
 import numpy as np
 import polars as pl
 import pytest
-from typer.testing import CliRunner
 
 import hedgerow
-from hedgerow.cli.main import app
 from hedgerow.errors import Notice
 from hedgerow.workflow.training import score_of_choosing
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    return lambda *words: CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
 
 
 def test_the_main_job(run, credit_csv, tmp_path):
@@ -75,7 +67,10 @@ def test_regression_and_the_baselines_score(make_frame, rng):
 def test_a_random_target_scores_at_chance(rng):
     columns = {f"c{size}": rng.integers(size, size=3000).astype(str) for size in (50, 1000, 10**6)}
     model = hedgerow.train(
-        pl.DataFrame({**columns, "y": rng.integers(2, size=3000)}), "y", metric="accuracy"
+        pl.DataFrame({**columns, "y": rng.integers(2, size=3000)}),
+        "y",
+        metric="accuracy",
+        types=dict.fromkeys(columns, "category"),
     )
     assert model.leaderboard["score"].max() < 0.53
 
@@ -111,10 +106,8 @@ ROWS = "size,price\n" + "".join(f"{row},{row * 1.5}\n" for row in range(20))
         ),
         ("size,price\n1,\n2,\n", "--target price", "empty in every row"),
         ("size,price\n1,a\n2,b\n", "--target price", "At least 4"),
-        ("size,size,price\n1,2,3\n", "--target price", 'named "size". Rename'),
         (ROWS + "1,2,3\n", "--target price", "Line 22 of homes.csv has 3 cells"),
         (ROWS + "7\n", "--target price", "Line 22 of homes.csv has 1 cell,"),
-        (ROWS + "big,3\n", "--target price", 'row 21 has "big"'),
         (ROWS + "1,inf\n", "--target price", "infinity"),
         (ROWS, "--target price --ignore size", "no column in homes.csv to predict"),
         (ROWS, "--target price --task classification", "too many for classes"),
@@ -182,8 +175,7 @@ def test_output_format_follows_the_name(score, name, read):
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
-        ("code,sise\n1,1\n", "", 'no column "size", which the model needs. Did you mean "sise"?'),
-        ("code,size\n1,1\n1,big\n", "", 'new.csv: Column "size" has "big" in row 2'),
+        ("code,sise\n1,1\n", "", '"size" in new.csv, and the model needs it. Did you mean "sise"?'),
         ("", "", "new.csv is empty"),
         ("code,size\n1,1\n", "--out out.doc", "End it in .csv"),
         ("code,size\n1,1\n", "--out new.csv", "would be overwritten"),
@@ -195,6 +187,7 @@ def test_bad_scoring_input(score, content, options, message):
     assert message in result.stderr
 
 
+@pytest.mark.filterwarnings("ignore::hedgerow.errors.Notice")
 @pytest.mark.parametrize(
     ("file", "target", "least"),
     [("soybean.csv", "class", 0.92), ("vote.csv", "Class", 0.94), ("titanic.csv", "Survived", 0.8)],

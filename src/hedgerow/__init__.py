@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from hedgerow.trees.multiway import ID3Classifier as ID3Classifier
     from hedgerow.trees.multiway import RuleSetClassifier as RuleSetClassifier
     from hedgerow.workflow.explaining import explain as explain
+    from hedgerow.workflow.inspecting import inspect as inspect
     from hedgerow.workflow.predicting import predict as predict
     from hedgerow.workflow.training import train as train
 
@@ -47,6 +48,7 @@ _HOMES = {
     "RandomForestRegressor": "trees.forest",
     "RuleSetClassifier": "trees.multiway",
     "explain": "workflow.explaining",
+    "inspect": "workflow.inspecting",
     "load": "storage",
     "predict": "workflow.predicting",
     "read_table": "tables.reading",

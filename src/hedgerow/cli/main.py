@@ -1,14 +1,16 @@
 """The verbs and their options. Each verb imports its libraries when it runs, so help is quick."""
 
+import io
 import json
 import signal
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import hedgerow
+from hedgerow.cli.reading_options import with_reading_options
 from hedgerow.cli.terminal import progress, reporting
 
 app = typer.Typer(
@@ -20,7 +22,14 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-Data = Annotated[Path, typer.Argument(metavar="DATA", help="A CSV or Parquet file.")]
+Data = Annotated[
+    str,
+    typer.Argument(
+        metavar="DATA",
+        help="A CSV, xlsx, xls, ods, Parquet, JSON Lines or ARFF file, a folder of Parquet parts, "
+        "or - for standard input.",
+    ),
+]
 Jobs = Annotated[
     int | None, typer.Option(metavar="N", help="Threads to use.", show_default="every CPU")
 ]
@@ -46,6 +55,26 @@ def _options(
 
 
 @app.command()
+@with_reading_options
+def inspect(
+    data: Data,
+    report: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Also write a page of distributions and associations."),
+    ] = None,
+    as_json: AsJson = False,
+    **overrides: Any,
+) -> None:
+    """Show how a file is read, and what each column holds."""
+    with reporting(), progress(f"reading {data}") as show:
+        inspection = hedgerow.inspect(data, report=report, on_progress=show, **overrides)
+    print(json.dumps(inspection.summary(), indent=2) if as_json else inspection)
+    if report:
+        print(f"Wrote the report to {report}.", file=sys.stderr)
+
+
+@app.command()
+@with_reading_options
 def train(
     data: Data,
     target: Annotated[str, typer.Option(metavar="COL", help="The column to predict.")],
@@ -82,6 +111,7 @@ def train(
     seed: Annotated[int, typer.Option(metavar="N", help="One seed gives one model.")] = 0,
     jobs: Jobs = None,
     as_json: AsJson = False,
+    **overrides: Any,
 ) -> None:
     """Compare models by cross-validation, and save the best."""
     from hedgerow.report.leaderboard import leaderboard_text
@@ -99,6 +129,7 @@ def train(
             seed=seed,
             jobs=jobs,
             on_progress=show,
+            **overrides,
         )
     print(json.dumps(model.summary(), indent=2) if as_json else leaderboard_text(model))
     print(
@@ -108,6 +139,7 @@ def train(
 
 
 @app.command()
+@with_reading_options
 def predict(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")],
     data: Data,
@@ -115,35 +147,29 @@ def predict(
         Path | None,
         typer.Option(
             metavar="FILE",
-            help="A .csv, .tsv, .parquet or .jsonl file.",
+            help="A .csv, .tsv, .parquet, .jsonl or .xlsx file.",
             show_default="CSV on standard output",
         ),
     ] = None,
     jobs: Jobs = None,
     as_json: AsJson = False,
+    **overrides: Any,
 ) -> None:
     """Add a prediction, and class probabilities, to each row."""
     from hedgerow.errors import counted
-    from hedgerow.tables.writing import refuse_opaque, write_delimited
-    from hedgerow.workflow.predicting import predict_as_written
+    from hedgerow.workflow.predicting import write_predictions
 
-    with reporting():
-        with progress(f"scoring {data}"):
-            is_csv = out is None and not as_json
-            rows = (
-                predict_as_written(model, data, jobs)
-                if is_csv
-                else hedgerow.predict(model, data, out=out, jobs=jobs)
-            )
-        if out is not None:
-            print(f"Wrote {counted(len(rows), 'row')} to {out}.", file=sys.stderr)
-            if as_json:
-                print(json.dumps({"rows": len(rows), "out": str(out)}))
-        elif as_json:
-            refuse_opaque(rows)
-            print(rows.write_json())
-        else:
-            write_delimited(rows, sys.stdout.buffer)
+    # Rows that go to the terminal would be drawn over.
+    is_quiet = out is None and sys.stdout.isatty()
+    with reporting(), progress(f"scoring {data}", is_quiet) as show:
+        if out is None:
+            form = ".json" if as_json else ".csv"
+            write_predictions(model, data, sys.stdout.buffer, form, jobs, show, **overrides)
+            return
+        n_rows = hedgerow.predict(model, data, out=out, jobs=jobs, on_progress=show, **overrides)
+    print(f"Wrote {counted(n_rows, 'row')} to {out}.", file=sys.stderr)
+    if as_json:
+        print(json.dumps({"rows": n_rows, "out": str(out)}))
 
 
 @app.command()
@@ -163,4 +189,6 @@ def explain(
 def main() -> None:
     if hasattr(signal, "SIGPIPE"):  # end quietly, as other commands do, when piped into `head`
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # as standard error does, in any locale
+        sys.stdout.reconfigure(errors="backslashreplace")
     app(prog_name="hedgerow")

@@ -31,9 +31,9 @@ def reporting() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def progress(first_step: str) -> Iterator[Callable[[str], None]]:
+def progress(first_step: str, is_quiet: bool = False) -> Iterator[Callable[[str], None]]:
     """A spinner with the current step, on a terminal only."""
-    if not sys.stderr.isatty():
+    if is_quiet or not sys.stderr.isatty():
         yield lambda step: None
         return
     from rich.console import Console

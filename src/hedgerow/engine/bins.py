@@ -13,7 +13,7 @@ from hedgerow.engine.arrays import Floats, Ints, Longs, Octets, for_kernel, sign
 from hedgerow.engine.compiling import inline, kernel
 from hedgerow.engine.lanes import WIDTH, read_word
 from hedgerow.engine.ranks import DENSE, Ranks, rank_table
-from hedgerow.engine.threads import run_all
+from hedgerow.threads import run_all
 
 MAX_BINS = 255  # which leaves one number for a gap
 

@@ -15,8 +15,8 @@ from hedgerow.engine.nodes import NODE, Summaries, Trees
 from hedgerow.engine.problem import RANDOM, Rules, Target
 from hedgerow.engine.ranks import Ranks
 from hedgerow.engine.resampling import Bootstrap
-from hedgerow.engine.threads import in_order
 from hedgerow.engine.workspace import new_workspace
+from hedgerow.threads import in_order
 
 _BATCH_ROWS = 30_000  # enough work to repay a trip through Python
 _FIRST_VALUES = 1 << 24

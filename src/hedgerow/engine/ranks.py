@@ -25,7 +25,7 @@ from hedgerow.engine.lanes import reinterpret, write_word
 from hedgerow.engine.nodes import MAX_COLUMNS
 from hedgerow.engine.randomness import GOLDEN_RATIO
 from hedgerow.engine.sorting import Sorter, float_key, new_sorter, sort
-from hedgerow.engine.threads import run_all
+from hedgerow.threads import run_all
 
 MAX_ROWS = 2**29 - 64  # byte offsets into a column must fit 32 bits
 DENSE = -1

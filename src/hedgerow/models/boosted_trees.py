@@ -10,9 +10,9 @@ import numpy as np
 from hedgerow.engine.arrays import Floats
 from hedgerow.engine.nodes import LINE_BITS
 from hedgerow.engine.replay import BLOCK, MAX_NODES, Script, replay, write_script
-from hedgerow.engine.threads import run_all
 from hedgerow.models.ensemble import Ensemble
 from hedgerow.tables.schema import Matrix
+from hedgerow.threads import run_all
 
 _ROWS_FOR_REPLAY = 48
 _BLOCK_CELLS, _MOST_BLOCKS = 1 << 17, 16

@@ -11,9 +11,9 @@ import numpy as np
 from hedgerow.engine.arrays import Floats, Longs, for_kernel
 from hedgerow.engine.nodes import NODE, Trees
 from hedgerow.engine.problem import ABSOLUTE, LOGARITHMIC, SQUARED
-from hedgerow.engine.threads import run_all, thread_count
 from hedgerow.engine.walker import as_cells, find_leaves, sum_values
 from hedgerow.tables.schema import Matrix
+from hedgerow.threads import run_all, thread_count
 
 # A criterion's formula, and its unit: entropy is reported in bits.
 CRITERIA = {

@@ -6,13 +6,13 @@ import scipy.special
 from hedgerow.engine.arrays import Floats, Longs, Records
 from hedgerow.engine.nodes import COLUMN_SHIFT
 from hedgerow.engine.shapley import BLOCK, MAX_POINTS, PASS, Game, shapley_values
-from hedgerow.engine.threads import run_all, thread_count
 from hedgerow.engine.walker import as_cells
 from hedgerow.models.boosted_trees import BoostedTrees
 from hedgerow.models.ensemble import Ensemble
 from hedgerow.models.multiway_trees import MultiwayTrees
 from hedgerow.models.node_table import NodeTable
 from hedgerow.tables.schema import Matrix
+from hedgerow.threads import run_all, thread_count
 
 _NODE_VISITS_FOR_A_TASK = 1 << 18
 

@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow.engine.arrays import Floats
@@ -11,6 +12,7 @@ from hedgerow.files import PathLike
 from hedgerow.models.archive import Document, whole, write_archive
 from hedgerow.models.pipeline import Pipeline
 from hedgerow.models.pipeline_format import pack_pipeline
+from hedgerow.tables.frames import is_frame
 
 if TYPE_CHECKING:
     import polars as pl
@@ -105,4 +107,9 @@ class Model:
         return f"<hedgerow.Model: {self.name} for {self.target!r}, {score}>"
 
     def _answers(self, rows: Any) -> Floats:
-        return self.pipeline.answers(self.pipeline.schema.encode(rows))
+        schema = self.pipeline.schema
+        if not is_frame(rows):
+            return self.pipeline.answers(schema.encode(rows))
+        from hedgerow.tables.rereading import encode_frame  # imports polars
+
+        return np.concatenate([self.pipeline.answers(own) for own in encode_frame(schema, rows)])

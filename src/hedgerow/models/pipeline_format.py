@@ -1,6 +1,5 @@
 """The pipeline in a model file. Loading checks that each stage fits the next."""
 
-import typing
 from typing import Any
 
 import numpy as np
@@ -14,22 +13,15 @@ from hedgerow.models.level_scores import LevelScores
 from hedgerow.models.multiway_trees import MultiwayTrees
 from hedgerow.models.pipeline import Outcome, Pipeline, Predictor, Smoothing
 from hedgerow.models.rule_list import RuleList, pack_rules, unpack_rules
+from hedgerow.models.schema_format import pack_schema, unpack_schema
 from hedgerow.models.tree_format import pack_ensemble, unpack_ensemble
-from hedgerow.tables.frames import Kind
-from hedgerow.tables.schema import Column, Schema
+from hedgerow.tables.schema import Schema
 
 
 def pack_pipeline(pipeline: Pipeline) -> Document:
     schema, outcome, calibrator = pipeline.schema, pipeline.outcome, pipeline.calibrator
     return {
-        "schema": {
-            "n_columns": schema.n_columns,
-            "has_names": schema.has_names,
-            "columns": [
-                {"name": column.name, "kind": column.kind, "levels": column.levels}
-                for column in schema.columns
-            ],
-        },
+        "schema": pack_schema(schema),
         "outcome": {
             "name": outcome.name,
             "n_outputs": outcome.n_outputs,
@@ -68,7 +60,7 @@ def _pack_form(form: Ensemble | RuleList) -> Document:
 
 
 def unpack_pipeline(stored: Document) -> Pipeline:
-    schema, outcome = _unpack_schema(stored["schema"]), _unpack_outcome(stored["outcome"])
+    schema, outcome = unpack_schema(stored["schema"]), _unpack_outcome(stored["outcome"])
     predictors = tuple(_unpack_predictor(own, schema, outcome) for own in stored["predictors"])
     weights = tuple(map(_share, _of_form(stored["combiner"], "weights")["weights"]))
     require(
@@ -85,20 +77,6 @@ def unpack_pipeline(stored: Document) -> Pipeline:
         costs = checked(stored["costs"], "f", outcome.width, outcome.width).astype(np.float64)
         require(len(outcome.classes) == 1 and np.isfinite(costs).all(), "the costs are wrong")
     return Pipeline(schema, outcome, predictors, weights, calibrator, threshold, costs)
-
-
-def _unpack_schema(stored: Document) -> Schema:
-    columns = tuple(
-        Column(own["name"], own["kind"], tuple(own["levels"])) for own in stored["columns"]
-    )
-    for column in columns:
-        require(column.kind in typing.get_args(Kind), "a column's type is unknown")
-        require(
-            all(type(text) is str for text in (column.name, *column.levels)), "a name is not text"
-        )
-    n_columns, has_names = whole(stored["n_columns"], 1, MAX_COLUMNS), stored["has_names"] is True
-    require(len(columns) == n_columns or not (columns or has_names), "columns are missing")
-    return Schema(n_columns, columns, has_names)
 
 
 def _unpack_outcome(stored: Document) -> Outcome:

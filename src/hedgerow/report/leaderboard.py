@@ -20,7 +20,7 @@ def leaderboard_text(model: Model) -> str:
         for name, *figures in cells
     ]
     task = f"{len(model.classes_)} classes" if model.task == "classification" else "regression"
-    shape = f"{counted(model.n_rows, 'row')}, {counted(model.pipeline.schema.n_columns, 'column')}"
+    shape = f"{counted(model.n_rows, 'row')}, {counted(model.pipeline.schema.n_inputs, 'column')}"
     return "\n".join(
         [
             f'Predicting "{printable(str(model.target))}" ({task}): {shape}, {model.n_folds} folds',

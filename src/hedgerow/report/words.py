@@ -28,7 +28,10 @@ class Words:
             )
 
     def name(self, index: int) -> str:
-        return self._schema.column(index).name if self._names is None else self._names[index]
+        if self._names is not None:
+            return self._names[index]
+        column = self._schema.column(index)
+        return f"length of {column.name}" if column.kind == "text" else column.name
 
     def column(self, index: int) -> str:
         name = self.name(index)

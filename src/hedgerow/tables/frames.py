@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from hedgerow.errors import HedgerowError
 
-Kind = Literal["number", "boolean", "category", "date", "datetime", "duration", "empty"]
+Kind = Literal["number", "boolean", "category", "text", "date", "datetime", "duration", "empty"]
 
 EXACT_INTEGERS = 2**53
 _FEW_ROWS = 64  # below this, a Python loop is quicker than a library's hashing
@@ -59,17 +59,16 @@ def holds_only_numbers(frame: Any) -> bool:
 
 def read_columns(table: Any, positions: Sequence[int]) -> Iterator[Cells]:
     if _is_from(table, "polars"):
-        return (_polars_cells(table.to_series(position)) for position in positions)
+        return (polars_cells(table.to_series(position)) for position in positions)
     if _is_from(table, "pandas"):
         columns = [series for _, series in table.items()]
         return (_pandas_cells(columns[position]) for position in positions)
     return (_array_cells(table[:, position]) for position in positions)
 
 
-def select_columns(frame: Any, names: list[str]) -> Any:
-    if _is_from(frame, "polars"):  # by position, since polars takes "^...$" and "*" for patterns
-        return type(frame)([frame.get_column(name) for name in names])
-    return frame.set_axis(column_names(frame), axis=1)[names]
+def nameless_columns(frame: Any) -> Iterator[tuple[str, Any]]:
+    """Each polars column apart from its name, since polars takes `^a$` for a pattern."""
+    return ((series.name, series.alias("")) for series in frame.iter_columns())
 
 
 def _is_from(table: Any, library: str) -> bool:
@@ -125,8 +124,9 @@ def _pandas_cells(series: Any) -> Cells:
     return Cells(None, codes, np.asarray(distinct, dtype=object).tolist())
 
 
-def _polars_cells(series: Any) -> Cells:
-    pl, dtype = sys.modules["polars"], series.dtype
+def polars_cells(series: Any) -> Cells:
+    pl, dtype, name = sys.modules["polars"], series.dtype, series.name
+    series = series.alias("")
     if dtype.is_integer() and (
         str(dtype).endswith("128") or (series.has_nulls() and _are_huge(series.drop_nulls()))
     ):
@@ -139,7 +139,7 @@ def _polars_cells(series: Any) -> Cells:
     if dtype.is_numeric() or dtype.is_temporal() or dtype == pl.Boolean:
         return _array_cells(series.to_numpy())
     if dtype.is_nested() or dtype == pl.Binary:
-        raise HedgerowError(f'Column "{series.name}" holds {dtype}. Flatten it or leave it out.')
+        raise HedgerowError(f'Column "{name}" holds {dtype}. Flatten it or leave it out.')
     declared: Kind | None = None if dtype in (pl.Object, pl.String) else "category"
     if len(series) <= _FEW_ROWS or dtype == pl.Object:
         return _coded(declared, series.to_list())

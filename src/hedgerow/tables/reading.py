@@ -1,150 +1,104 @@
-"""Reading a CSV or Parquet file."""
+"""Reading a whole table, from a file or a frame, with a type for each column."""
 
-import collections
-import csv
-import io
-from pathlib import Path
+import bisect
+import itertools
+import os
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Unpack
 
 import polars as pl
 
-from hedgerow.errors import HedgerowError, counted, listed, notify
+from hedgerow.errors import HedgerowError, listed, notify, suggestion
 from hedgerow.files import PathLike
-from hedgerow.tables.text_types import typed_column
-
-_PARQUET_MAGIC = b"PAR1"
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252")
-_SEPARATORS = (",", ";", "\t", "|")
-_TOTALS_LABEL = r"(?i)^\s*((grand )?totals?|sum):?\s*$"
-_SAMPLE_CHARACTERS = 20_000
-
-
-class TextCells(pl.DataFrame):
-    """A text file's cells as they were written, before any is given a type."""
+from hedgerow.tables.converting import as_polars, common_schema, widened
+from hedgerow.tables.frames import nameless_columns
+from hedgerow.tables.options import Overrides, ReadOptions, read_options
+from hedgerow.tables.parsing.column_types import type_columns
+from hedgerow.tables.parsing.typed_column import TypedColumn
+from hedgerow.tables.sources.opening import open_source
+from hedgerow.tables.sources.source import MOST_CELLS_IN_MEMORY, Batch, Source
+from hedgerow.tables.spellings import name_key
 
 
-def read_table(path: PathLike) -> pl.DataFrame:
-    """A CSV or Parquet file as a typed frame. A CSV column's type comes from all its values."""
-    return with_types(read_cells(path))
+def read_table(path: PathLike, **overrides: Unpack[Overrides]) -> pl.DataFrame:
+    """A file, a folder of Parquet parts, or "-" for standard input, as a typed polars frame.
+
+    `sheet`, `encoding`, `separator`, `header_row`, `date_order`, `decimal` and `types`, which maps
+    names to types, override what would be guessed. Each row left out is told as a warning.
+    """
+    table = read_cells(path, read_options(**overrides))
+    columns = table.typed()
+    for notice in table.notices(columns):
+        notify(notice)
+    return pl.DataFrame([column.values.alias(column.name) for column in columns])
 
 
-def with_types(table: pl.DataFrame, leave_out: frozenset[str] = frozenset()) -> pl.DataFrame:
-    columns = [column for column in table.iter_columns() if column.name not in leave_out]
-    return pl.DataFrame(
-        list(map(typed_column, columns)) if isinstance(table, TextCells) else columns
-    )
+@dataclass(frozen=True)
+class Table:
+    """A table as its source gave it, before its text has types."""
+
+    source: Source
+    cells: pl.DataFrame
+    lines: Sequence[Sequence[int]]  # of each batch
+
+    def name(self, given: str) -> str:
+        return find_name(given, self.cells.columns, self.source.name)
+
+    def place(self, row: int) -> str:
+        starts = [0, *itertools.accumulate(map(len, self.lines))]
+        batch = bisect.bisect_right(starts, row) - 1
+        return f"{self.source.unit} {self.lines[batch][row - starts[batch]]:,}"
+
+    def typed(self, leave_out: Collection[str] = ()) -> list[TypedColumn]:
+        columns = {name: own for name, own in nameless_columns(self.cells) if name not in leave_out}
+        return type_columns(columns, self.source, self.place)
+
+    def notices(self, columns: Iterable[TypedColumn]) -> list[str]:
+        of_columns = (f'Column "{own.name}" {text}' for own in columns for text in own.notices)
+        return [*self.source.all_notices(), *of_columns]
 
 
-def read_cells(path: PathLike) -> pl.DataFrame:
-    try:
-        content = Path(path).read_bytes()
-    except OSError as error:
-        raise HedgerowError(f"Cannot open {path}: {error.strerror}. Check the path.") from error
-    try:
-        if content.startswith(_PARQUET_MAGIC):
-            table = pl.read_parquet(content)
-        else:
-            table = _read_delimited(path, _decode(path, content))
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        cause = str(error).splitlines()[0]
-        raise HedgerowError(
-            f"Cannot read {path}: {cause}. Save it again as CSV or Parquet."
-        ) from error
-    return table
-
-
-def _decode(path: PathLike, content: bytes) -> str:
-    import chardet
-
-    guess = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)
-    if guess["encoding"] is None:
-        raise HedgerowError(f"{path} is neither text nor Parquet. Save it as CSV or Parquet.")
-    try:
-        return content.decode(guess["encoding"])
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise HedgerowError(f"Line {line:,} of {path} is not text. Save it as UTF-8.") from error
-
-
-def _read_delimited(path: PathLike, text: str) -> TextCells:
-    import clevercsv
-
-    text = text.strip("\r\n")
-    if not text.strip():
-        raise HedgerowError(
-            f"{path} is empty. It needs a header line, and then a line for each row."
-        )
-    if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise HedgerowError(f"Line {line:,} of {path} has a NUL character. Remove it.")
-    dialect = clevercsv.Sniffer().detect(text[:_SAMPLE_CHARACTERS], _SEPARATORS)
-    separator = dialect.delimiter if dialect and dialect.delimiter else ","
-    try:
-        lines = pl.read_csv(
-            text.encode(),
-            separator=separator,
-            has_header=False,
-            infer_schema=False,
-            eol_char="\n" if "\n" in text else "\r",
-        )
-    except pl.exceptions.PolarsError:
-        _check_lines(path, text, separator, strict=True)
-        raise
-    names = [(name or "").strip() for name in lines.row(0)]
-    rows = lines.slice(1)
-    if rows.width > 1:
-        is_empty = rows.select(pl.all_horizontal(pl.all().fill_null("").str.strip_chars() == ""))
-        if n_empty := int(is_empty.to_series().sum()):
-            notify(f"Left out {counted(n_empty, 'empty row')} of {path}.")
-            rows = rows.filter(~is_empty.to_series())
-    if _ends_in_totals(rows):
-        notify(f"Left out the last row of {path}, which holds totals.")
-        rows = rows.head(-1)
-    columns = _named_columns(path, names, rows)
-    if columns and columns[-1].has_nulls():  # polars fills a short line with nulls
-        _check_lines(path, text, separator, strict=False)
-    return TextCells(columns)
-
-
-def _ends_in_totals(rows: pl.DataFrame) -> bool:
-    is_label = rows.to_series().str.contains(_TOTALS_LABEL)
-    return is_label.sum() == 1 and bool(is_label[-1])
-
-
-def _named_columns(path: PathLike, names: list[str], rows: pl.DataFrame) -> list[pl.Series]:
-    if repeated := [
-        name for name, count in collections.Counter(names).items() if name and count > 1
-    ]:
-        raise HedgerowError(
-            f"More than one column of {path} is named {listed(repeated)}. Rename one."
-        )
-    columns = []
-    for position, (name, column) in enumerate(zip(names, rows.iter_columns(), strict=True)):
-        is_empty = column.null_count() == len(column)
-        if position and not name and not is_empty:
-            raise HedgerowError(
-                f"Column {position + 1} of {path} has no name. The first line must name every "
-                "column: remove any title above the header."
-            )
-        if name or not is_empty:  # pandas and R leave the name of their row labels blank
-            columns.append(column.alias(name))
-    return columns
-
-
-def _check_lines(path: PathLike, text: str, separator: str, strict: bool) -> None:
-    """Name a line with too many or too few cells, which polars does not do."""
-    csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, strict=strict)
-    try:
-        header = next(reader)
-        n_named = max((at + 1 for at, name in enumerate(header) if name.strip()), default=0)
-        for cells in reader:
-            if any(map(str.strip, cells)) and not n_named <= len(cells) <= len(header):
+def read_cells(
+    data: Any, options: ReadOptions, on_progress: Callable[[str], None] = lambda step: None
+) -> Table:
+    """`data` is a path or a frame."""
+    if is_path(data):
+        source, stream = open_source(data, options)
+        batches = []
+        for batch in stream:
+            if (source.n_rows or 0) * batch.cells.width > MOST_CELLS_IN_MEMORY:
                 raise HedgerowError(
-                    f"Line {reader.line_num:,} of {path} has {counted(len(cells), 'cell')}, and "
-                    f"the first line has {len(header)}. Correct or remove that line, or any "
-                    "title above the header."
+                    f"{source.name} has over {MOST_CELLS_IN_MEMORY:,} cells, the limit for a "
+                    "table in memory. Take a sample of its rows."
                 )
-    except csv.Error as error:
-        raise HedgerowError(
-            f"Line {reader.line_num:,} of {path} is not valid CSV: {error}. Check its quotes."
-        ) from error
+            batches.append(batch)
+            on_progress(f"reading {source.name}{source.progress}")
+    else:
+        source, cells = Source("the table", options, "frame"), as_polars(data)
+        batches = [Batch(cells, range(1, len(cells) + 1))]
+    frames = [batch.cells for batch in batches]
+    if any(own.schema != frames[0].schema for own in frames[1:]):
+        schema = common_schema(own.schema for own in frames)
+        frames = [widened(own, schema) for own in frames]
+    cells = pl.concat(frames, rechunk=False)
+    types = {
+        find_name(name, cells.columns, source.name): own for name, own in options.types.items()
+    }
+    source.options = replace(options, types=types)
+    return Table(source, cells, [batch.lines for batch in batches])
+
+
+def is_path(data: Any) -> bool:
+    return isinstance(data, str | os.PathLike)
+
+
+def find_name(given: str, names: Sequence[str], where: str) -> str:
+    """The column that the user means, who may have typed it in another letter case."""
+    matches = (
+        [given] if given in names else [own for own in names if name_key(own) == name_key(given)]
+    )
+    if len(matches) != 1:
+        hint = suggestion(given, names) or f" Its columns are {listed(names)}."
+        raise HedgerowError(f'No column "{given}" in {where}.{hint}')
+    return matches[0]

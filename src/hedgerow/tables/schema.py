@@ -1,19 +1,21 @@
 """The schema: fitted once, saved in the model, and applied to every later table.
 
 Encoding gives a matrix of numbers in which NaN is a gap, a level is its place among the
-column's levels, and a date is seconds since 1970.
+column's levels, a date is seconds since 1970, and free text is its length. The columns that
+`features` make follow the table's own.
 """
 
 import collections
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow.errors import HedgerowError, listed, suggestion
+from hedgerow.tables.features import Feature
 from hedgerow.tables.frames import (
     EXACT_INTEGERS,
     Cells,
@@ -23,6 +25,7 @@ from hedgerow.tables.frames import (
     is_frame,
     read_columns,
 )
+from hedgerow.tables.spellings import Levels
 from hedgerow.tables.values import are_numbers, as_number, from_number, kind_of, level_text
 
 Matrix = Any  # a 2-D array of any numeric type, or a SciPy sparse matrix
@@ -36,11 +39,26 @@ _NOUNS = {
 }
 
 
+class Notation(NamedTuple):
+    """How a column's text was written in training."""
+
+    convention: str | None = None  # the decimal mark, or the order of day, month and year
+    unit: str = ""
+    has_points: bool = False  # bare numbers were mostly above 1, so 12% is 12 and not 0.12
+    has_thousands: bool = False
+    keeps_case: bool = False
+
+
 @dataclass(frozen=True)
 class Column:
     name: str
     kind: Kind = "number"
     levels: tuple[str, ...] = ()
+    notation: Notation = Notation()  # noqa: RUF009  (it is immutable)
+
+    @functools.cached_property
+    def spellings(self) -> Levels:
+        return Levels(self.levels, self.notation.keeps_case)
 
     @functools.cached_property
     def level_codes(self) -> dict[str, int]:
@@ -50,8 +68,10 @@ class Column:
         """A level that training never saw is a gap, as is all of a column that it saw empty."""
         if self.kind == "empty":
             return np.full(len(cells.numbers), np.nan)
-        if self.kind == "category":
-            codes, distinct = _as_labels(cells)
+        if self.kind == "text":
+            codes, meanings = cells.numbers, [float(len(text)) for text in cells.distinct or ()]
+        elif self.kind == "category":
+            codes, distinct = as_labels(cells)
             known = self.level_codes
             meanings = [known.get(level_text(value), np.nan) for value in distinct]
         elif cells.distinct is not None:
@@ -86,6 +106,28 @@ class Schema:
     n_columns: int
     columns: tuple[Column, ...] = ()  # empty for a plain matrix of numbers, which may be very wide
     has_names: bool = False
+    features: tuple[Feature, ...] = ()
+
+    def with_features(self, features: Iterable[Feature]) -> "Schema":
+        features = tuple(features)
+        made = (Column(*own) for feature in features for own in feature.columns(self.names))
+        columns = (*self.columns, *made)
+        return Schema(len(columns), columns, self.has_names, features) if features else self
+
+    @functools.cached_property
+    def sources(self) -> list[int]:
+        """For each column, the table's column that it is, or is made from."""
+        pairs = zip(self.features, self._widths, strict=True)
+        return [*range(self.n_inputs), *(own.source for own, n in pairs for _ in range(n))]
+
+    @functools.cached_property
+    def n_inputs(self) -> int:
+        return self.n_columns - sum(self._widths)
+
+    @functools.cached_property
+    def _widths(self) -> list[int]:
+        names = [column.name for column in self.columns]
+        return [len(feature.columns(names)) for feature in self.features]
 
     def column(self, index: int) -> Column:
         return self.columns[index] if self.columns else Column(f"x{index}")
@@ -95,7 +137,8 @@ class Schema:
 
     @functools.cached_property
     def names(self) -> list[str]:
-        return [column.name for column in self.columns]
+        """Of the columns that a table must have."""
+        return [column.name for column in self.columns[: self.n_inputs]]
 
     @functools.cached_property
     def categories(self) -> list[int]:
@@ -108,9 +151,9 @@ class Schema:
     def encode(self, table: Any, reader: str = "the model") -> Matrix:
         """Columns are matched by name where both sides have names, and otherwise by position."""
         table = as_table(table)
-        positions = self._positions(table, reader)
+        positions = self.positions(table, reader)
         if not is_frame(table) and table.dtype.kind in "fiub":
-            if not self.categories:
+            if not (self.categories or self.features):
                 return table
             table = table if isinstance(table, np.ndarray) else table.toarray()
         elif self._is_numeric and is_frame(table) and table.shape[0] == 1:
@@ -124,38 +167,51 @@ class Schema:
             and holds_only_numbers(table)
         ):
             return table.to_numpy()
-        matrix = np.empty((table.shape[0], self.n_columns), order="F")
-        for index, cells in enumerate(read_columns(table, positions)):
+        return self.encode_cells(read_columns(table, positions), table.shape[0])
+
+    def encode_cells(self, inputs: Iterable[Cells], n_rows: int) -> NDArray[Any]:
+        matrix = np.empty((n_rows, self.n_columns), order="F")
+        kept = list(inputs) if self.features else []
+        for index, cells in enumerate(kept or inputs):
             matrix[:, index] = self.column(index).encode(cells)
+        start = self.n_inputs
+        for feature, width in zip(self.features, self._widths, strict=True):
+            feature.fill(matrix, kept, matrix[:, start : start + width])
+            start += width
         return matrix
 
-    def count_new_levels(self, table: Any) -> dict[str, int]:
-        """For each category column that has any, the rows whose level training never saw."""
-        positions = self._positions(table, "the model")
+    def with_new_levels(self, table: Any) -> list[str]:
+        """The category columns that have a level which training never saw."""
+        positions = self.positions(table, "the model")
         read = read_columns(table, [positions[index] for index in self.categories])
-        counts = {}
-        for index, cells in zip(self.categories, read, strict=True):
-            column = self.columns[index]
-            is_new = np.isnan(column.encode(cells)) & (_as_labels(cells)[0] >= 0)
-            counts[column.name] = int(is_new.sum())
-        return {name: count for name, count in counts.items() if count}
+        pairs = zip(map(self.column, self.categories), read, strict=True)
+        return [
+            column.name
+            for column, cells in pairs
+            if (np.isnan(column.encode(cells)) & (as_labels(cells)[0] >= 0)).any()
+        ]
 
-    def _positions(self, table: Any, reader: str) -> Sequence[int]:
+    def positions(self, table: Any, reader: str) -> Sequence[int]:
         names = column_names(table) if self.has_names else None
         if names is None or names == self.names:
-            if table.shape[1] != self.n_columns:
+            if table.shape[1] != self.n_inputs:
                 raise HedgerowError(
                     f"X has {table.shape[1]} features, but {reader} is expecting "
-                    f"{self.n_columns} features as input."
+                    f"{self.n_inputs} features as input."
                 )
-            return range(self.n_columns)
+            return range(self.n_inputs)
+        return self.positions_among(names, reader)
+
+    def positions_among(
+        self, names: Sequence[str], reader: str, where: str = "the table"
+    ) -> list[int]:
         place = {name: position for position, name in enumerate(names)}
         needed = set(self.names)
-        _refuse_repeats([name for name in names if name in needed])
+        refuse_repeats([name for name in names if name in needed])
         if absent := [name for name in self.names if name not in place]:
             hint = suggestion(absent[0], set(names) - needed)
             raise HedgerowError(
-                f"The table has no column {listed(absent)}, which {reader} needs.{hint} "
+                f"There is no column {listed(absent)} in {where}, and {reader} needs it.{hint} "
                 "Add or rename it; its cells may be empty."
             )
         return [place[name] for name in self.names]
@@ -176,11 +232,11 @@ def fit_schema(table: Any) -> tuple[Schema, Matrix]:
         return Schema(n_columns), table
 
     names = column_names(table)
-    _refuse_repeats(names or [])
+    refuse_repeats(names or [])
     columns, matrix = [], np.empty((n_rows, n_columns), order="F")
     for index, cells in enumerate(read_columns(table, range(n_columns))):
         name = names[index] if names else f"x{index}"
-        column = _fit_column(name, cells, may_be_codes=is_frame(table))
+        column = fit_column(name, cells, may_be_codes=is_frame(table))
         matrix[:, index] = column.encode(cells)
         columns.append(column)
     return Schema(n_columns, tuple(columns), names is not None), matrix
@@ -200,7 +256,7 @@ def as_table(table: Any) -> Any:
     return array
 
 
-def _fit_column(name: str, cells: Cells, may_be_codes: bool) -> Column:
+def fit_column(name: str, cells: Cells, may_be_codes: bool) -> Column:
     if (np.isnan(cells.numbers) if cells.distinct is None else cells.numbers < 0).all():
         return Column(name, "empty")
     if cells.distinct is None:
@@ -222,7 +278,7 @@ def _fit_column(name: str, cells: Cells, may_be_codes: bool) -> Column:
     return Column(name, kind, tuple(sorted(set(map(level_text, present)))))
 
 
-def _as_labels(cells: Cells) -> tuple[NDArray[Any], Sequence[Any]]:
+def as_labels(cells: Cells) -> tuple[NDArray[Any], Sequence[Any]]:
     if cells.distinct is not None:
         return cells.numbers, cells.distinct
     distinct, codes = np.unique(cells.numbers, return_inverse=True)
@@ -253,6 +309,6 @@ def _refuse_merging_integers(name: str, numbers: NDArray[Any]) -> None:
         )
 
 
-def _refuse_repeats(names: list[str]) -> None:
+def refuse_repeats(names: list[str]) -> None:
     if repeated := [name for name, count in collections.Counter(names).items() if count > 1]:
         raise HedgerowError(f"More than one column is named {listed(repeated)}. Rename one.")

@@ -10,7 +10,11 @@ import numpy as np
 
 from hedgerow.tables.frames import Kind
 
-GAP_WORDS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "--", "."})
+GAP_WORDS = frozenset(
+    {"", "na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "(null)", "nil", "none", "missing"}
+    | {"?", "-", "--", "---", ".", "..", "\\n", "\u2013", "\u2014"}
+    | {"#n/a", "#na", "#nv", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+)
 TRUTH_WORDS = {"true": 1.0, "false": 0.0}
 EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 

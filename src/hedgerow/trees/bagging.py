@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from hedgerow.engine.arrays import Floats, Ints
 from hedgerow.engine.ranks import MAX_ROWS
 from hedgerow.engine.resampling import drawn_rows, new_bootstrap
-from hedgerow.engine.threads import in_order
 from hedgerow.errors import HedgerowError
 from hedgerow.models.ensemble import Ensemble
 from hedgerow.tables.schema import Matrix
+from hedgerow.threads import in_order
 
 MAX_DRAWS = 4 * MAX_ROWS  # a row's count must fit 32 bits
 

@@ -74,7 +74,7 @@ class Estimator(BaseEstimator):
             warnings.warn(message, DataConversionWarning, stacklevel=3)
         if earlier:
             labels = labels.recoded(self._target_of(earlier), "Turn off warm_start.")
-            if new_levels := schema.count_new_levels(checked_table(X)):
+            if new_levels := schema.with_new_levels(checked_table(X)):
                 raise HedgerowError(
                     f"Column {listed(new_levels)} has a level that the first fit lacked. "
                     "Turn off warm_start."

@@ -16,10 +16,10 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from hedgerow.engine.arrays import Floats, Longs
 from hedgerow.engine.bins import MAX_BINS
 from hedgerow.engine.boosting.state import MAX_LEAVES
-from hedgerow.engine.threads import thread_count
 from hedgerow.errors import HedgerowError
 from hedgerow.models.boosted_trees import LINKS, BoostedTrees
 from hedgerow.models.pipeline import Outcome, Pipeline
+from hedgerow.threads import thread_count
 from hedgerow.trees.base import (
     Classifies,
     Constraints,

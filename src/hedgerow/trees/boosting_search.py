@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hedgerow.engine.arrays import Floats
-from hedgerow.engine.threads import run_all, usable_cpus
 from hedgerow.errors import HedgerowError
 from hedgerow.models.pipeline import Outcome, Predictor
+from hedgerow.threads import run_all, usable_cpus
 from hedgerow.trees import boosting_defaults as defaults
 from hedgerow.trees.boosting_defaults import AUTO, BoostingSettings, Recipe, chosen
 from hedgerow.trees.boosting_run import Run, Task

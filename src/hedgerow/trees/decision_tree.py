@@ -14,12 +14,12 @@ from sklearn.utils._param_validation import StrOptions
 from hedgerow.engine.arrays import Floats, Longs
 from hedgerow.engine.problem import EXACT, RANDOM
 from hedgerow.engine.resampling import new_bootstrap
-from hedgerow.engine.threads import thread_count
 from hedgerow.models.branching import Branching
 from hedgerow.models.level_scores import score_levels
 from hedgerow.models.node_table import NodeTable
 from hedgerow.models.pipeline import Pipeline, Predictor
 from hedgerow.tables.schema import fit_schema
+from hedgerow.threads import thread_count
 from hedgerow.trees.bagging import Bag
 from hedgerow.trees.base import (
     Classifies,

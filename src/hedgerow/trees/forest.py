@@ -20,10 +20,10 @@ from hedgerow.engine.arrays import Floats, Ints, Longs
 from hedgerow.engine.nodes import join_trees
 from hedgerow.engine.problem import LADDER, RANDOM
 from hedgerow.engine.resampling import new_bootstrap
-from hedgerow.engine.threads import thread_count
 from hedgerow.errors import HedgerowError
 from hedgerow.models.node_table import Descent
 from hedgerow.models.pipeline import Pipeline, Predictor
+from hedgerow.threads import thread_count
 from hedgerow.trees.bagging import Bag, draws_per_tree, out_of_bag_answers
 from hedgerow.trees.base import (
     Classifies,

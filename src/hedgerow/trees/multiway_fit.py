@@ -20,11 +20,11 @@ from hedgerow.engine.nodes import (
     join_trees,
 )
 from hedgerow.engine.ranks import rank_table
-from hedgerow.engine.threads import thread_count
 from hedgerow.models.level_scores import LevelScores, level_codes
 from hedgerow.models.multiway_trees import EMPTY_WEIGHT, MultiwayTrees
 from hedgerow.models.pipeline import Predictor
 from hedgerow.tables.schema import Matrix
+from hedgerow.threads import thread_count
 from hedgerow.trees.categories import LevelOrdering
 from hedgerow.trees.training_data import TrainingData
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from hedgerow.engine.arrays import Floats, Longs, Words
 from hedgerow.engine.rule_search import DROPPED, Candidates, Rows, generalise, revise
-from hedgerow.engine.threads import thread_count
 from hedgerow.models.branching import Branching, Path
 from hedgerow.models.conditions import Condition, merged
 from hedgerow.models.pipeline import Pipeline
 from hedgerow.models.rule_list import RuleList, first_rules, tested_columns
+from hedgerow.threads import thread_count
 from hedgerow.trees.boosting_defaults import BoostingSettings
 from hedgerow.trees.boosting_run import Task
 from hedgerow.trees.boosting_search import boost

@@ -1,15 +1,17 @@
-"""From a file or a frame to encoded rows and their labels."""
+"""From a table to encoded rows and their labels."""
 
-import os
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
-from hedgerow.errors import HedgerowError, counted, listed, notify, suggestion
-from hedgerow.tables.frames import column_names, select_columns
-from hedgerow.tables.reading import read_cells, with_types
+from hedgerow.errors import HedgerowError, counted, listed, notify
+from hedgerow.tables.learning import learn_schema
+from hedgerow.tables.parsing.typed_column import TypedColumn
+from hedgerow.tables.reading import Table
 from hedgerow.tables.schema import Matrix, Schema, fit_schema
 from hedgerow.trees.targets import Labels, class_labels, number_labels
 
@@ -24,43 +26,51 @@ class Examples(NamedTuple):
     labels: Labels
 
 
-def load_examples(data: Any, target: str, task: str | None, ignore: Sequence[str]) -> Examples:
+def load_examples(table: Table, target: str, task: str | None, ignore: Sequence[str]) -> Examples:
     if task not in (None, *TASKS):
         raise HedgerowError(f'There is no task "{task}". Choose from {listed(TASKS)}.')
-    is_file = isinstance(data, str | os.PathLike)
-    table, source = (read_cells(data), str(data)) if is_file else (data, "the table")
-    names = column_names(table)
-    if names is None:
-        raise HedgerowError(
-            "train takes a path, or a pandas or polars frame whose column names are text."
-        )
-    left_out = {
+    names, source, target = table.cells.columns, table.source.name, table.name(target)
+    ignored = (
         name for entry in ignore for name in ([entry] if entry in names else entry.split(","))
-    }
-    for name in (target, *sorted(left_out)):
-        if name not in names:
-            hint = suggestion(name, names) or f" Its columns are {listed(names)}."
-            raise HedgerowError(f'No column "{name}" in {source}.{hint}')
-    if is_file and "" in names:
-        notify("Left out the first column, which has no name and is taken for row labels.")
-        left_out.add("")
-    features = [name for name in names if name != target and name not in left_out]
-    if not features:
-        raise HedgerowError(f'There is no column in {source} to predict "{target}" from. Add one.')
-    if not len(table):
+    )
+    left_out = set(map(table.name, ignored)) - {target}
+    if not len(table.cells):
         raise HedgerowError(
             f"There are no rows in {source}, only a header. Add the rows to learn from."
         )
-    if is_file:
-        table = with_types(table, frozenset(left_out - {target}))
+    typed = table.typed(left_out)
+    for notice in table.notices(typed):
+        notify(notice)
+    outcome = next(own.values for own in typed if own.name == target)
+    features = _usable([own for own in typed if own.name != target])
+    if not features:
+        raise HedgerowError(f'There is no column in {source} to predict "{target}" from. Add one.')
 
-    has_target, labels = _read_target(select_columns(table, [target]), target, task)
-    schema, matrix = fit_schema(select_columns(table, features))
-    return Examples(schema, matrix if has_target.all() else matrix[has_target], labels)
+    has_target, labels = _read_target(target, outcome, task)
+    if not has_target.all():
+        features = [replace(own, values=own.values.filter(has_target)) for own in features]
+    return Examples(*learn_schema(features), labels)
 
 
-def _read_target(frame: Any, name: str, task: str | None) -> tuple[NDArray[np.bool_], Labels]:
-    schema, encoded = fit_schema(frame)
+def _usable(columns: Sequence[TypedColumn]) -> list[TypedColumn]:
+    for column in columns:
+        name, dtype = column.name, column.values.dtype
+        if column.type == "identifier":
+            kind = "number" if dtype.is_numeric() else "category"
+            notify(
+                f'Left out column "{name}", an identifier. To use it, give --type "{name}={kind}".'
+            )
+        elif column.type == "other":
+            notify(f'Left out column "{name}", which holds {dtype}. To use it, flatten it.')
+    return [column for column in columns if column.type not in ("identifier", "other")]
+
+
+def _read_target(
+    name: str, values: pl.Series, task: str | None
+) -> tuple[NDArray[np.bool_], Labels]:
+    schema, encoded = fit_schema(
+        values.cast(pl.Categorical if values.dtype == pl.String else values.dtype).to_frame(name)
+    )
     column, has_target = schema.column(0), ~np.isnan(encoded[:, 0])
     numbers = encoded[has_target]
     if not len(numbers):

@@ -4,6 +4,8 @@ import os
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from hedgerow.errors import counted
 from hedgerow.models.boosted_trees import BoostedTrees
 from hedgerow.models.importances import importances
@@ -28,9 +30,10 @@ class Explanation:
 def explain(model: Any, *, max_depth: int | None = None) -> Explanation:
     """`model` is a model file, a `Model` or a fitted estimator."""
     pipeline = load_pipeline(model) if isinstance(model, str | os.PathLike) else model.pipeline
-    shares = importances(pipeline.predictors[0], pipeline.schema.n_columns)
+    schema = pipeline.schema
+    shares = np.bincount(schema.sources, importances(pipeline.predictors[0], schema.n_columns))
     order = (-shares).argsort(kind="stable").tolist()
-    by_name = {pipeline.schema.column(index).name: float(shares[index]) for index in order}
+    by_name = {schema.column(index).name: float(shares[index]) for index in order}
     return Explanation(_text(pipeline, max_depth), by_name)
 
 

@@ -1,96 +1,131 @@
-"""The `predict` verb: the input's rows, each with its prediction."""
+"""The `predict` verb: the input's rows, each with its prediction, a batch at a time."""
 
-import os
-from typing import Any
+import contextlib
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any, BinaryIO, Unpack
 
+import numpy as np
 import polars as pl
 
-from hedgerow.errors import HedgerowError, counted, notify
-from hedgerow.files import PathLike, check_writable
+from hedgerow.errors import HedgerowError, notify
+from hedgerow.files import PathLike, check_writable, whole_file
 from hedgerow.models.pipeline import Pipeline
 from hedgerow.storage import load_pipeline
+from hedgerow.tables.converting import as_polars
 from hedgerow.tables.frames import is_frame
-from hedgerow.tables.reading import TextCells, read_cells
-from hedgerow.tables.schema import Schema
-from hedgerow.tables.text_types import as_trained, plainly_typed
+from hedgerow.tables.options import Overrides, ReadOptions, read_options
+from hedgerow.tables.reading import is_path
+from hedgerow.tables.rereading import Rereader
+from hedgerow.tables.settling import settled
+from hedgerow.tables.sources.opening import open_source
+from hedgerow.tables.sources.source import Batch, Source
+from hedgerow.tables.spellings import name_key
 from hedgerow.tables.values import level_text
-from hedgerow.tables.writing import SEPARATORS, table_format, write_table
+from hedgerow.tables.writing import SEPARATORS, table_format, write_batches
 
 
-def predict(model: Any, data: Any, *, out: PathLike | None = None, jobs: int | None = None) -> Any:
+def predict(
+    model: Any,
+    data: Any,
+    *,
+    out: PathLike | None = None,
+    jobs: int | None = None,
+    on_progress: Callable[[str], None] = lambda step: None,
+    **overrides: Unpack[Overrides],
+) -> Any:
     """The rows of a file or a frame, plus `prediction` and a `probability_<class>` for each class.
 
-    `model` is a model file, a `Model` or a fitted estimator. The result is a polars frame, or
-    a pandas frame for pandas input, and is also written to `out` if that is given.
+    `model` is a model file, a `Model` or a fitted estimator. The result is a polars frame, or a
+    pandas frame for pandas input. With `out`, a file's rows go there as they are scored, and the
+    result is their number.
     """
-    if out is not None:
-        check_writable(out, model, data)
-    is_text_output = out is not None and table_format(out) in SEPARATORS
-    table, answers = _score(model, data, jobs)
-    result = _with_columns(_with_plain_types(table), answers)
-    if out is not None:
-        written = _with_columns(table, answers) if is_text_output else result
-        write_table(_as_polars(written), out)
-    return result
+    if out is None:
+        scoring = _Scoring(model, data, jobs, on_progress, read_options(**overrides))
+        return pl.concat(scoring.typed()) if is_path(data) else scoring.of_frame()
+    check_writable(out, model, data)
+    form = table_format(out)
+    with whole_file(out) as file:
+        return write_predictions(model, data, file, form, jobs, on_progress, **overrides)
 
 
-def predict_as_written(model: Any, data: Any, jobs: int | None = None) -> Any:
-    """Like `predict`, but a text file's cells stay text, exactly as they were written."""
-    return _with_columns(*_score(model, data, jobs))
+def write_predictions(
+    model: Any,
+    data: Any,
+    file: BinaryIO,
+    form: str,
+    jobs: int | None,
+    on_progress: Callable[[str], None],
+    **overrides: Unpack[Overrides],
+) -> int:
+    """From text to text, cells pass as they were written."""
+    scoring = _Scoring(model, data, jobs, on_progress, read_options(**overrides))
+    with contextlib.closing(scoring.batches):
+        if not is_path(data):
+            batches = iter([as_polars(scoring.of_frame())])
+        else:
+            batches = scoring.typed(keeps_text=form in SEPARATORS)
+        write_batches(batches, file, form, scoring.source.written_names)
+    return scoring.n_rows
 
 
-def _score(model: Any, data: Any, jobs: int | None) -> tuple[Any, dict[str, Any]]:
-    if jobs == 0:
-        raise HedgerowError("jobs must be other than 0.")
-    pipeline = load_pipeline(model) if isinstance(model, str | os.PathLike) else model.pipeline
-    is_file = isinstance(data, str | os.PathLike)
-    table = read_cells(data) if is_file else data
-    if not is_frame(table):
-        raise HedgerowError("predict takes a path, or a pandas or polars frame.")
-    schema = pipeline.schema
-    try:
-        rows = _as_trained(table, schema) if isinstance(table, TextCells) else table
-        matrix = schema.encode(rows)
-    except HedgerowError as error:
-        raise HedgerowError(f"{data}: {error}") if is_file else error from None
-    for name, count in schema.count_new_levels(rows).items():
-        notify(
-            f'Column "{name}" has a level that training never saw in {counted(count, "row")}, '
-            "scored as missing."
+class _Scoring:
+    def __init__(
+        self,
+        model: Any,
+        data: Any,
+        jobs: int | None,
+        on_progress: Callable[[str], None],
+        options: ReadOptions,
+    ) -> None:
+        if jobs == 0:
+            raise HedgerowError("jobs must be other than 0.")
+        if not (is_path(data) or is_frame(data)):
+            raise HedgerowError("predict takes a path, or a pandas or polars frame.")
+        self.pipeline = load_pipeline(model) if is_path(model) else model.pipeline
+        self.jobs, self.on_progress, self.n_rows = jobs, on_progress, 0
+        if is_path(data):
+            self.source, self.batches = open_source(data, options)
+        else:
+            self.source = Source("the table", options, "frame")
+            self.batches = (Batch(own, range(1, len(own) + 1)) for own in [data])
+        self.rereader = Rereader(self.pipeline.schema, self.source)
+        self.added = list(
+            _answer_columns(self.pipeline, np.empty((0, self.pipeline.outcome.width)))
         )
-    answers = _answer_columns(pipeline, pipeline.answers(matrix, jobs))
-    for name, kept_as in _renamed(table, answers).items():
-        notify(f'The input already has a column "{name}", which is kept as "{kept_as}".')
-    return table, answers
 
+    def of_frame(self) -> Any:
+        (scored,) = self._scored()
+        return scored
 
-def _as_polars(table: Any) -> pl.DataFrame:
-    try:
-        return pl.DataFrame(table)
-    except (ImportError, TypeError, ValueError) as error:
-        raise HedgerowError(f"Cannot write this pandas frame: {error}. Leave out `out`.") from error
+    def typed(self, keeps_text: bool = False) -> Iterator[pl.DataFrame]:
+        """Batches of one schema. A column that the model takes for labels always stays text."""
+        scored = self._scored()
+        first = next(scored)  # the format is known from here on
+        scored = itertools.chain([first], scored)
+        gains_types = self.source.is_untyped and not keeps_text
+        if self.source.has_set_columns and not gains_types:
+            return scored
+        labels = {name_key(own.name) for own in self.rereader.columns if own.kind == "category"}
+        return settled(
+            scored,
+            self.added,
+            lambda name: gains_types and name not in self.added and name_key(name) not in labels,
+        )
 
-
-def _with_plain_types(table: Any) -> Any:
-    if not isinstance(table, TextCells):
-        return table
-    pairs = ((own, plainly_typed(own)) for own in table.iter_columns())
-    return pl.DataFrame([own if typed is None else typed for own, typed in pairs])
-
-
-def _as_trained(cells: TextCells, schema: Schema) -> pl.DataFrame:
-    """A header that differs from the model's only in letter case is the same header."""
-    if not schema.has_names:
-        return cells
-    by_name = {column.name: column for column in schema.columns}
-    absent = {
-        name.strip().casefold(): own for name, own in by_name.items() if name not in cells.schema
-    }
-    columns = []
-    for own in cells.iter_columns():
-        column = by_name.get(own.name) or absent.pop(own.name.casefold(), None)
-        columns.append(as_trained(own, column).alias(column.name) if column else own)
-    return pl.DataFrame(columns)
+    def _scored(self) -> Iterator[Any]:
+        renamed: dict[str, str] = {}
+        for cells, lines in self.batches:
+            matrices = self.rereader.matrices(cells, lines)
+            answers = np.concatenate([self.pipeline.answers(own, self.jobs) for own in matrices])
+            self.n_rows += len(lines)
+            self.on_progress(f"scored {self.n_rows:,} rows{self.source.progress}")
+            renamed = _renamed(cells, self.added)
+            yield _with_columns(cells, renamed, _answer_columns(self.pipeline, answers))
+        for notice in (*self.source.all_notices(), *self.rereader.findings.notices()):
+            notify(notice)
+        for name, kept_as in renamed.items():
+            notify(f'The input already has a column "{name}", which is kept as "{kept_as}".')
 
 
 def _answer_columns(pipeline: Pipeline, answers: Any) -> dict[str, Any]:
@@ -104,17 +139,16 @@ def _answer_columns(pipeline: Pipeline, answers: Any) -> dict[str, Any]:
     return columns
 
 
-def _renamed(table: Any, added: dict[str, Any]) -> dict[str, str]:
+def _renamed(table: Any, added: list[str]) -> dict[str, str]:
     taken, renamed = {*table.columns, *added}, {}
-    for name in added.keys() & set(table.columns):
+    for name in sorted(set(added) & set(table.columns)):
         renamed[name] = name
         while renamed[name] in taken:
             renamed[name] = f"input_{renamed[name]}"
     return renamed
 
 
-def _with_columns(table: Any, added: dict[str, Any]) -> Any:
-    renamed = _renamed(table, added)
+def _with_columns(table: Any, renamed: dict[str, str], added: dict[str, Any]) -> Any:
     if not isinstance(table, pl.DataFrame):
         return table.rename(columns=renamed).assign(**added)
     kept = [own.alias(renamed.get(own.name, own.name)) for own in table.iter_columns()]

@@ -2,15 +2,17 @@
 
 import time
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from hedgerow.engine.arrays import Floats, Ints
-from hedgerow.engine.threads import thread_count
 from hedgerow.errors import HedgerowError, counted, notify
 from hedgerow.files import PathLike, check_writable
 from hedgerow.models.model import Model, Standing
+from hedgerow.tables.options import Overrides, read_options
+from hedgerow.tables.reading import read_cells
+from hedgerow.threads import thread_count
 from hedgerow.trees.targets import Labels
 from hedgerow.trees.training_table import TrainingTable
 from hedgerow.workflow.catalogue import choose_learners, for_target
@@ -33,6 +35,7 @@ def train(
     seed: int = 0,
     jobs: int | None = None,
     on_progress: Callable[[str], None] = lambda step: None,
+    **overrides: Unpack[Overrides],
 ) -> Model:
     """Compare learners on a file or a frame, and return the best, saved to `out` if given."""
     if folds < 2 or seed < 0 or jobs == 0:
@@ -41,7 +44,10 @@ def train(
         check_writable(out, data)
     learners = choose_learners(models)
     schema, matrix, labels = load_examples(
-        data, target, task, [ignore] if isinstance(ignore, str) else ignore
+        read_cells(data, read_options(**overrides), on_progress),
+        target,
+        task,
+        [ignore] if isinstance(ignore, str) else ignore,
     )
     learners = for_target(learners, bool(labels.outcome.classes), are_named=models is not None)
     measure = choose_metric(metric, bool(labels.outcome.classes))

@@ -19,7 +19,7 @@ from hedgerow.engine.compiling import inline, kernel
 from hedgerow.engine.elementary import WHOLE_BITS
 from hedgerow.engine.nodes import LEAF_TAG, NODE, SUBSET, Summaries, Trees
 from hedgerow.engine.randomness import GOLDEN_RATIO, scrambled
-from hedgerow.engine.threads import beside
+from hedgerow.threads import beside
 
 _ROWS_FOR_EACH_SHARD = 4096
 _BATCH_SECONDS = 0.1

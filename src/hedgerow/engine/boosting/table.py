@@ -17,7 +17,7 @@ from hedgerow.engine.bins import Edges, bin_dense, bin_runs, find_edges
 from hedgerow.engine.boosting.bundles import Bundle, bundle_columns
 from hedgerow.engine.lanes import WIDTH
 from hedgerow.engine.ranks import SPARSE_DENSITY
-from hedgerow.engine.threads import run_all
+from hedgerow.threads import run_all
 
 WORD = 64  # rows are moved this many at a time
 STRIP = 32  # and bundles are fetched this many at a time

@@ -15,7 +15,7 @@ from hedgerow.engine.multiway.state import FINE, NO_LISTS, NO_NODES, Rules, Samp
 from hedgerow.engine.nodes import COLUMN_SHIFT, MAX_LEVELS, NODE, SUBSET
 from hedgerow.engine.ranks import Ranks
 from hedgerow.engine.sorting import float_key, new_sorter
-from hedgerow.engine.threads import in_order
+from hedgerow.threads import in_order
 
 _HISTOGRAM_CELLS = 1 << 16
 _CELLS_FOR_A_THREAD = 1 << 20  # a longer fit leaves the caller's thread free for Ctrl-C

@@ -1,10 +1,10 @@
-"""Plain threads for kernels that release the GIL. They survive a fork and concurrent callers."""
+"""Plain threads for jobs that release the GIL. They survive a fork and concurrent callers."""
 
 import contextlib
 import functools
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -32,7 +32,7 @@ def thread_count(n_jobs: int | None) -> int:
 
 def in_order(
     job: Callable[[Item], Result],
-    items: Sequence[Item],
+    items: Iterable[Item],
     n_threads: int,
     on_exit: Callable[[], None] = lambda: None,
 ) -> Generator[Result, None, None]:

@@ -1,0 +1,48 @@
+"""Truth values, and times of day or durations. Neither has a convention to settle."""
+
+import polars as pl
+
+from hedgerow.tables.parsing.cells import odd_cells, with_odd_values
+from hedgerow.tables.parsing.dates import CLOCK, seconds_of_day
+
+# As spreadsheets in each language export them.
+_TRUTHS = {
+    **dict.fromkeys(("true", "wahr", "vrai", "verdadero", "vero", "verdadeiro", "waar"), True),
+    **dict.fromkeys(("false", "falsch", "faux", "falso", "onwaar"), False),
+}
+_ANSWERS = {
+    **dict.fromkeys(("yes", "y", "t", "1", "1.0"), True),
+    **dict.fromkeys(("no", "n", "f", "0", "0.0"), False),
+}
+_DURATION = rf"^(?<minus>-)?(?:(?<days>\d+) days?,? )?{CLOCK}$"
+_DAY_MICROSECONDS = 86_400_000_000
+
+
+def truth_values(cells: pl.Series, are_certain: bool = False) -> pl.Series:
+    """With `are_certain`, yes and no, and 1 and 0, are truth values too."""
+    meanings = _TRUTHS | _ANSWERS if are_certain else _TRUTHS
+    value = pl.col("plain").replace_strict(meanings, default=None, return_dtype=pl.Boolean)
+    return _by_distinct(cells, odd_cells(cells, cells.is_not_null()), value, pl.Boolean())
+
+
+def times(cells: pl.Series, are_certain: bool = False) -> pl.Series:
+    """Times of day, or durations if any is longer. With `are_certain`, a number is seconds."""
+    odd = odd_cells(cells, cells.is_not_null())
+    parts = odd.with_columns(parts=pl.col("plain").str.extract_groups(_DURATION)).unnest("parts")
+    seconds = seconds_of_day() + 86_400 * pl.col("days").cast(pl.Float64, strict=False).fill_null(0)
+    seconds = pl.when(pl.col("minus").is_null()).then(seconds).otherwise(-seconds)
+    if are_certain:
+        seconds = seconds.fill_null(pl.col("plain").cast(pl.Float64, strict=False))
+    micros = _by_distinct(
+        cells, parts, (seconds * 1e6).round().cast(pl.Int64, strict=False), pl.Int64()
+    )
+    if micros.is_between(0, _DAY_MICROSECONDS, closed="left").all():
+        return (micros * 1000).cast(pl.Time)
+    return micros.cast(pl.Duration("us"))
+
+
+def _by_distinct(
+    cells: pl.Series, odd: pl.DataFrame, value: pl.Expr, dtype: pl.DataType
+) -> pl.Series:
+    gaps = pl.repeat(None, len(cells), dtype=dtype, eager=True)
+    return with_odd_values(gaps, cells, odd["text"], odd.select(value).to_series())

@@ -1,0 +1,73 @@
+"""Telling totals and notes, below a table, from its last rows."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+
+from hedgerow.tables.sources.shapes import Profile, Row, filled, is_figure, is_word
+
+_TOTAL = re.compile(
+    r"(?i)^((grand|sub|overall)[- ]?)?(totals?|sum|summe|gesamt(summe|ergebnis)?|totaal|totale"
+    r"|totalt|summa|suma|soma|somme|razem|итого|всего|合计|合計|总计|총계|합계)"
+    r"( general| général| geral| \(.*\)| \d.*| all)?\s?[:.]?$"
+)
+
+_SUMMARY = re.compile(
+    r"(?i)(.*\b(totals?|sum)\b.*|average|avg|mean|median|count|min(imum)?|max(imum)?|std|all)[:.]?"
+)
+_NOTE = re.compile(
+    r"(?i)[*†©]|#\s|//|```|-{3}|={3}|[^:]*[^\d:]:($|\s)|\(?\d+ (rows?|records?|row\(s\))"
+    r"|page \d|end of |(sources?|notes?|generated|exported|printed|copyright|confidential)\b.{3}"
+)
+
+
+def is_totals(row: Row, columns: Sequence[Profile], adds_up: Callable[[int, str], bool]) -> bool:
+    """`adds_up` says whether a cell is the sum of the column at that position."""
+    pairs = list(zip(row, columns, strict=False))
+    words = [(cell, column) for cell, column in pairs if is_word(cell)]
+    figures = [(at, cell) for at, cell in enumerate(row) if is_figure(cell)]
+    if len(words) > 1 or not figures or any(cell in column.values for cell, column in words):
+        return False
+    if words and _TOTAL.match(words[0][0]):
+        return True
+    is_unlike_data = any(not cell and not column.has_blanks for cell, column in pairs)
+    if words and _SUMMARY.fullmatch(words[0][0]):
+        return is_unlike_data or words[0][1].holds_figures or any(adds_up(*own) for own in figures)
+    return is_unlike_data and all(adds_up(*own) for own in figures)
+
+
+def subtotal_label(row: Row) -> int | None:
+    """The place of a label such as `North total`, in a row that is otherwise nearly all figures."""
+    words = {at: cell.lower() for at, cell in enumerate(row) if is_word(cell)}
+    labels = (at for at, cell in words.items() if _TOTAL.match(cell) or cell.endswith(" total"))
+    return next(labels, None) if len(words) <= 2 else None
+
+
+def is_note(row: Row, columns: Sequence[Profile], is_apart: bool, is_ragged: bool) -> bool:
+    """`is_apart` if an empty row lies between this one and the table."""
+    cells = filled(row)
+    text, at = cells[0], row.index(cells[0])
+    column = columns[at] if at < len(columns) else None
+    if column and text in column.values:
+        return False
+    is_prose = column and 2 * sum(own.count(" ") > 1 for own in column.values) > len(column.values)
+    if is_prose and not (is_apart or is_ragged):
+        return False
+    is_sparse = len(cells) == 1 or (len(cells) == 2 and len(columns) > 3)
+    if _NOTE.match(text) and not (column and any(map(_NOTE.match, column.values))):
+        return is_sparse or is_ragged or (len(cells) == 2 and is_apart)
+    if not is_word(text) or not (is_sparse or (is_ragged and is_apart)):
+        return False
+    if column is None or column.holds_figures or not column.values:
+        return len(cells) == 1 or is_apart or " " in text
+    most_words = max(len(value.split()) for value in column.values)
+    return is_apart or len(text.split()) > most_words + (not is_ragged)
+
+
+def equals_sum(total: float, values: Sequence[float], has_more_above: bool) -> bool:
+    """Where earlier rows are out of sight, it is enough to outweigh all of these."""
+    if sum(value != 0 for value in values) < 3:
+        return False
+    if has_more_above:
+        return abs(total) >= abs(sum(values)) > 10 * max(map(abs, values))
+    return math.isclose(total, sum(values), rel_tol=1e-4)
