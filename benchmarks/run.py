@@ -12,13 +12,23 @@ import costs
 import precision
 import readable
 import speed
+import tables
 from datasets import BOOSTING_SETS, DEFAULTS_SETS, FOREST_SETS, load
 from hedgerow.threads import usable_cpus
 from peers import build
 
 FAMILIES = {"forest": "RandomForest", "extra-trees": "ExtraTrees", "tree": "DecisionTree"}
 BOOSTING_PARTS = ("boosting", "boosting-arrays", "row-and-shap", "defaults", "precision")
-PARTS = (*FAMILIES, "row-and-file", "frames", *BOOSTING_PARTS, "readable", "memory", "first-use")
+PARTS = (
+    *FAMILIES,
+    "row-and-file",
+    "frames",
+    *BOOSTING_PARTS,
+    "readable",
+    "tables",
+    "memory",
+    "first-use",
+)
 
 
 def main():
@@ -57,6 +67,8 @@ def main():
         elif part == "readable":
             readable.accuracy(options.data)
             readable.speed(options.data)
+        elif part == "tables":
+            tables.compare(options.data, n_rounds)
         elif part == "memory":
             costs.memory(options.data, n_threads)
         else:

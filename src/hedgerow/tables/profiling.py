@@ -12,6 +12,7 @@ from hedgerow.tables.parsing.conventions import MEANINGS
 from hedgerow.tables.parsing.typed_column import TypedColumn
 
 _MOST_LEVELS, _N_BINS, _LONGEST_LEVEL = 10, 20, 200
+_SERIALS = (36_526, 51_135)  # the years 2000 to 2039
 _PLACEHOLDERS = (-1, -9, -99, -999, -9999, 99, 999, 9999, 99999, 999999)
 
 
@@ -86,6 +87,10 @@ def _add_range(found: ColumnProfile, present: pl.Series) -> None:
     found.histogram = np.diff([0, *np.searchsorted(numbers, edges), len(numbers)]).tolist()
     if found.type == "number":
         found.oddities.extend(_placeholders(ordered))
+        if ordered.dtype.is_integer() and _SERIALS[0] <= found.min < found.max <= _SERIALS[1]:
+            found.oddities.append(
+                f'May be a spreadsheet\'s dates. If so, give --type "{found.name}=date".'
+            )
 
 
 def _placeholders(ordered: pl.Series) -> list[str]:

@@ -64,9 +64,9 @@ class Rereader:
     def _with_all_keys(self, records: pl.DataFrame) -> pl.DataFrame:
         """JSON leaves a gap's key out. But where the key looks misspelt, that is an error."""
         names, needed = set(self._as_trained(records.columns)), set(self.schema.names)
-        absent = [name for name in self.schema.names if name not in names]
-        if not names & needed or any(suggestion(name, names - needed) for name in absent):
+        if not names & needed:
             return records
+        absent = sorted(name for name in needed - names if not suggestion(name, names - needed))
         for name in absent:
             self.findings.add(name, "no key", len(records), f"in {self._place(0)}")
         return records.with_columns(pl.lit(None).alias(name) for name in absent)

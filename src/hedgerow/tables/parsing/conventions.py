@@ -49,12 +49,12 @@ def _custom(parsed: Numbers | Dates, evidence: Evidence, source: Source) -> str 
     if isinstance(parsed, Dates):
         is_dotted = parsed.have("has_dots") and "ymd" not in evidence.suited
         return source.date_order or ("dmy" if is_dotted else None)
-    is_point = "," not in (evidence.doubtful or "")
-    if parsed.units.keys() & {"$", "£"} or source.separator == ",":
+    is_point, is_euros = "," not in (evidence.doubtful or ""), "€" in parsed.units
+    if parsed.units.keys() & {"$", "£"} or (source.separator == "," and not is_euros):
         return "."
     if parsed.look_whole:
         return "," if is_point else "."
-    return "." if is_point and source.separator is None and "€" not in parsed.units else None
+    return "." if is_point and source.separator is None and not is_euros else None
 
 
 def ambiguity(name: str, parsed: Numbers | Dates, source: Source, finding: str) -> HedgerowError:

@@ -10,6 +10,7 @@ from clevercsv.dialect import SimpleDialect
 
 _SEPARATORS = (",", ";", "\t", "|")
 _SAMPLE_LINES, _SAMPLE_BYTES = 60, 20_000
+_TITLES = re.compile(r"\A((# .*|[^,;\t|\n]*)\n)+(?=.*[,;\t|])")  # they would mislead the sniffer
 _LONE_DECIMAL_COMMAS = re.compile(r"[^,;\t|\r\n]+([\r\n]+-?[\d.]+(,\d+)?)+[\r\n]*")
 
 
@@ -43,9 +44,16 @@ def find_dialect(text: bytes, separator: str | None) -> Dialect:
     sample = "".join(lines[: min(_SAMPLE_LINES, len(lines) - is_cut)])
     if not separator and _LONE_DECIMAL_COMMAS.fullmatch(sample):
         separator = ";"
-    found = clevercsv.Sniffer().detect(sample, [separator] if separator else _SEPARATORS)
+    sample = _TITLES.sub("", sample, count=1)
+    top = sample.splitlines()[:3]
+    likely = (
+        [separator]
+        if separator
+        else [own for own in _SEPARATORS if all(own in line for line in top)]
+    )
+    found = clevercsv.Sniffer().detect(sample, likely or _SEPARATORS)
     found = found or SimpleDialect("", "", "")
-    separator = separator or found.delimiter or ","
+    separator = found.delimiter or (likely or _SEPARATORS)[0]
     # Apostrophes are quotes only where they have a job: around the names, or around a separator.
     own = re.escape(separator)
     has_job = re.search(rf"\A'|(^|{own})'[^'\n]*{own}[^'\n]*'({own}|\r?$)", sample, re.MULTILINE)

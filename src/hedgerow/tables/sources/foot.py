@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from hedgerow.tables.sources.shapes import Profile, Row, filled, is_figure, is_word
 
@@ -21,19 +22,39 @@ _NOTE = re.compile(
 )
 
 
-def is_totals(row: Row, columns: Sequence[Profile], adds_up: Callable[[int, str], bool]) -> bool:
-    """`adds_up` says whether a cell is the sum of the column at that position."""
+class Sum(NamedTuple):
+    """A cell that may be its column's total, and the numbers in sight above it."""
+
+    total: float
+    values: Sequence[float]
+    has_more_above: bool
+
+    def is_exact(self) -> bool:
+        if sum(value != 0 for value in self.values) < 3:
+            return False
+        if self.has_more_above:
+            return abs(self.total) >= abs(sum(self.values)) > 10 * max(map(abs, self.values))
+        return math.isclose(self.total, sum(self.values), rel_tol=1e-4)
+
+    def is_near(self) -> bool:
+        """Published totals take in cells that were rounded or held back."""
+        ratio = self.total / (sum(self.values) or math.nan)
+        return self.is_exact() or (len(self.values) > 1 and 0.9 <= ratio <= 1.1)
+
+
+def is_totals(row: Row, columns: Sequence[Profile], sum_at: Callable[[int, str], Sum]) -> bool:
     pairs = list(zip(row, columns, strict=False))
     words = [(cell, column) for cell, column in pairs if is_word(cell)]
-    figures = [(at, cell) for at, cell in enumerate(row) if is_figure(cell)]
+    figures = [(at, cell) for at, (cell, _) in enumerate(pairs) if is_figure(cell)]
     if len(words) > 1 or not figures or any(cell in column.values for cell, column in words):
         return False
-    if words and _TOTAL.match(words[0][0]):
-        return True
+    sums = (sum_at(*figure) for figure in figures)
     is_unlike_data = any(not cell and not column.has_blanks for cell, column in pairs)
-    if words and _SUMMARY.fullmatch(words[0][0]):
-        return is_unlike_data or words[0][1].holds_figures or any(adds_up(*own) for own in figures)
-    return is_unlike_data and all(adds_up(*own) for own in figures)
+    label, column = words[0] if words else ("", None)
+    if column and (_TOTAL.match(label) or _SUMMARY.fullmatch(label)):
+        adds_up = Sum.is_near if _TOTAL.match(label) else Sum.is_exact
+        return is_unlike_data or column.holds_figures or any(map(adds_up, sums))
+    return is_unlike_data and all(map(Sum.is_exact, sums))
 
 
 def subtotal_label(row: Row) -> int | None:
@@ -62,12 +83,3 @@ def is_note(row: Row, columns: Sequence[Profile], is_apart: bool, is_ragged: boo
         return len(cells) == 1 or is_apart or " " in text
     most_words = max(len(value.split()) for value in column.values)
     return is_apart or len(text.split()) > most_words + (not is_ragged)
-
-
-def equals_sum(total: float, values: Sequence[float], has_more_above: bool) -> bool:
-    """Where earlier rows are out of sight, it is enough to outweigh all of these."""
-    if sum(value != 0 for value in values) < 3:
-        return False
-    if has_more_above:
-        return abs(total) >= abs(sum(values)) > 10 * max(map(abs, values))
-    return math.isclose(total, sum(values), rel_tol=1e-4)

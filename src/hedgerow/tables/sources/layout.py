@@ -1,7 +1,9 @@
 """The rows below the header: keeping the data, and accounting for every other row."""
 
 import bisect
+import functools
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -10,7 +12,7 @@ import polars as pl
 
 from hedgerow.errors import counted, listed
 from hedgerow.tables.parsing.numbers import Numbers
-from hedgerow.tables.sources.foot import equals_sum, is_note, is_totals, subtotal_label
+from hedgerow.tables.sources.foot import Sum, is_note, is_totals, subtotal_label
 from hedgerow.tables.sources.header import Header, column_names
 from hedgerow.tables.sources.shapes import (
     COMMENT,
@@ -172,7 +174,11 @@ class _Layout:
             is_apart = self._has_gap(grid, above[-1], at)
             if is_note(rows[at], columns, is_apart, is_ragged):
                 foot.append((at, "row of notes"))
-            elif is_totals(rows[at], columns, _Sums(grid.cells.head(at), self.kept is not None)):
+            elif is_totals(
+                rows[at],
+                columns,
+                functools.partial(_sum, grid.cells.head(at), self.kept is not None),
+            ):
                 foot.append((at, "row of totals"))
             else:
                 break
@@ -210,18 +216,14 @@ class _Layout:
             )
 
 
-class _Sums:
-    def __init__(self, cells: pl.DataFrame, has_more_above: bool) -> None:
-        self.cells, self.has_more_above = cells, has_more_above
-
-    def __call__(self, column: int, total: str) -> bool:
-        if column >= self.cells.width:
-            return False
-        numbers = Numbers(pl.concat([self.cells.to_series(column), pl.Series([total])]))
-        values = numbers.values(numbers.evidence.suited[0]).cast(pl.Float64)
-        return values[-1] is not None and equals_sum(
-            values[-1], values.head(-1).drop_nulls().to_list(), self.has_more_above
-        )
+def _sum(cells: pl.DataFrame, has_more_above: bool, column: int, total: str) -> Sum:
+    numbers = Numbers(pl.concat([cells.to_series(column), pl.Series([total])]))
+    *above, last = numbers.values(numbers.evidence.suited[0]).cast(pl.Float64)
+    return Sum(
+        math.nan if last is None else last,
+        [own for own in above if own is not None],
+        has_more_above,
+    )
 
 
 def _filled_rows(column: pl.Series) -> pl.Series:

@@ -48,7 +48,8 @@ def _read_parts(
     empties = []
     for name, part in parts:
         with _opened(name, part) as file:
-            source.check_width(len(file.schema_arrow))
+            source.check_width(len(file.schema_arrow.names))
+            str(file.schema)  # a name that is not UTF-8 raises here, where polars would panic
             source.n_rows += file.metadata.num_rows
             empties.append(_frame(file.schema_arrow.empty_table(), part, folder))
             if differing := set(empties[0].columns) ^ set(empties[-1].columns):

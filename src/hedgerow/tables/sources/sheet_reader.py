@@ -51,14 +51,14 @@ def choose_sheet(book: Any, wanted: str | None) -> dict[str, Any]:
 
 
 def _size(book: Any, name: str) -> int:
-    sheet = book.get_sheet_by_name(name)
+    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     return int(sheet.height * sheet.width)
 
 
 def read_sheet(sheet: Any) -> list[list[str | float]]:
     """A cell that is merged downwards gives its value to each of its rows."""
     rows = [list(map(plain_cell, row)) for row in sheet.to_python(skip_empty_area=False)]
-    with contextlib.suppress(calamine.CalamineError):  # ODS does not give its merges
+    with contextlib.suppress(calamine.CalamineError):  # ODS gives no merges
         for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
             for row in rows[top + 1 : bottom + 1] if left == right < len(rows[0]) else ():
                 row[left] = rows[top][left]
@@ -72,10 +72,11 @@ def main(most_cells: str, wanted: str | None = None) -> dict[str, Any]:
         with contextlib.suppress(ValueError):  # a lower limit is set already
             resource.setrlimit(resource.RLIMIT_AS, (_MOST_MEMORY_BYTES, _MOST_MEMORY_BYTES))
     try:
-        book = calamine.load_workbook(io.BytesIO(sys.stdin.buffer.read()))
+        content = sys.stdin.buffer.read()
+        book, is_ods = calamine.load_workbook(io.BytesIO(content)), b"content.xml" in content
         found = choose_sheet(book, wanted)
         if found["sheet"] is not None:
-            sheet = book.get_sheet_by_name(found["sheet"])
+            sheet = book.get_sheet_by_name(found["sheet"], load_merged_cells=not is_ods)
             if sheet.end and (sheet.end[0] + 1) * (sheet.end[1] + 1) > int(most_cells):
                 return {"error": f"its sheet spans over the limit of {int(most_cells):,} cells"}
             found["rows"] = read_sheet(sheet) if sheet.end else []

@@ -81,7 +81,7 @@ def _sheet(content: bytes, source: Source) -> list[list[Any]]:
         raise _unreadable(source, f"it is damaged, or spans over {MOST_SHEET_CELLS:,} cells")
     found: dict[str, Any] = json.loads(done.stdout)
     if "error" in found:
-        raise _unreadable(source, found["error"])
+        raise _unreadable(source, found["error"].rstrip("."))
     source.sheet, others = found["sheet"], found["others"]
     if source.sheet is None:
         hint = suggestion(wanted[0], others) or f" Its sheets are {listed(others)}."
