@@ -146,6 +146,19 @@ def test_times_with_and_without_zones(column, read):
     assert "taken as UTC" in read.notices
 
 
+@pytest.mark.parametrize(
+    "form", ["%d.%m.%Y %H:%M", "%m/%d/%Y %I:%M:%S %p", "%Y-%m-%dT%H:%M:%S.%fZ"]
+)
+def test_a_long_column_of_times(column, form):
+    times = [dt.datetime(2020, 1, 1, 9) + dt.timedelta(minutes=97 * row) for row in range(21_000)]
+    cells = [time.strftime(form) for time in times]
+    assert column(*cells) == times
+    assert column(*cells, "NA", "25 Jan 2024")[-3:] == [times[-1], None, dt.datetime(2024, 1, 25)]
+    if form[1] == "d":
+        with pytest.raises(HedgerowError, match="cannot have the month first"):
+            column(*cells, date_order="mdy")
+
+
 def test_other_ways_to_write_dates(column, read):
     assert column("2024-03", "Mar 2024", "03/2024") == [dt.date(2024, 3, 1)] * 3
     assert column("20240125", name="order_date") == [JAN_25]

@@ -54,7 +54,7 @@ def profile(column: TypedColumn) -> ColumnProfile:
     if found.distinct == 1:
         found.oddities.append("Has only one value.")
     if 2 * found.gaps > len(values):
-        found.oddities.append(f"Is missing in {found.gaps / len(values):.0%} of the rows.")
+        found.oddities.append(f"Is missing in {100 * found.gaps // len(values)}% of the rows.")
     if column.type == "identifier":
         found.oddities.append("Identifies rows, so train leaves it out.")
     return found

@@ -30,7 +30,8 @@ class Evidence(NamedTuple):
 def sample(cells: pl.Series) -> pl.Series:
     """Cells from all through the column, without its gaps."""
     step = len(cells) // _SAMPLE_CELLS | 1
-    spread = cells.gather_every(step).drop_nulls()
+    spread = cells.gather_every(step) if step > 1 else cells
+    spread = spread.drop_nulls() if spread.has_nulls() else spread
     return spread if step == 1 or len(spread) > 50 else cells.drop_nulls().head(_SAMPLE_CELLS)
 
 

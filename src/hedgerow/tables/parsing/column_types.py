@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 
+import numpy as np
 import polars as pl
 
 from hedgerow.tables.parsing.cells import odd_cells, sample
@@ -101,7 +102,7 @@ def _taken_apart(name: str, cells: pl.Series, asked: str | None) -> Numbers | Da
             Numbers(cells) if asked == "number" else Dates(cells, True) if asked == "date" else None
         )
     probe = sample(cells)
-    if 2 * probe.cast(pl.Float64, strict=False).is_finite().sum() > len(probe):
+    if 2 * np.isfinite(probe.cast(pl.Float64, strict=False).to_numpy()).sum() > len(probe):
         return _compact_dates(name, cells, probe) or Numbers(cells)
     if all(cell.strip().lower() in GAP_WORDS for cell in probe):
         probe = sample(_without_gaps(cells).sort())

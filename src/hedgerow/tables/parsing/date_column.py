@@ -15,7 +15,7 @@ def date_column(draft: Draft, dates: Dates, hint: str | None) -> TypedColumn | N
         draft.keep_as_labels(others, "date")
         return None
     order, given = settle(draft.name, dates, draft.source, hint), draft.source.options.date_order
-    values = as_dates if dates.is_plain else dates.values(order or evidence.suited[0])
+    values = as_dates if dates.is_plain and not given else dates.values(order or evidence.suited[0])
     strays = Strays(draft.cells, values)
     if given and strays.share - others.share > SOME and not evidence.clash:
         raise draft.error(

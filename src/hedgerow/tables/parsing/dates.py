@@ -3,8 +3,12 @@
 A time with a zone is converted to UTC, and one without is taken as UTC.
 """
 
+import contextlib
+import datetime as dt
 import functools
+import re
 import unicodedata
+from collections.abc import Sequence
 
 import polars as pl
 
@@ -32,10 +36,31 @@ _ZONE_HOURS = {
     **{"bst": 1, "cet": 1, "mez": 1, "cest": 2, "mesz": 2, "eet": 2, "eest": 3, "jst": 9},
     **{"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7},
 }
-_ISO_FORMATS = tuple(
-    f"%Y-%m-%d{joint}%H:%M:%S%.f{zone}" for zone in ("", "%#z") for joint in (" ", "T")
+_CLOCK_FORMATS = (
+    "%H:%M",
+    "%H:%M:%S",
+    "%H:%M:%S.%3f",
+    "%H:%M:%S.%6f",
+    "%H:%M:%S%.f",
+)  # quickest first
+_ISO_FORMATS = (
+    "%Y-%m-%d",
+    *(
+        f"%Y-%m-%d{joint}{clock}{zone}"
+        for zone in ("", "Z", "%#z")
+        for joint in " T"
+        for clock in _CLOCK_FORMATS
+    ),
 )
-_SHORTEST_ISO = len("2024-01-31")
+_OTHER_FORMATS = {
+    order: [
+        mark.join(parts) + clock
+        for mark in "/.-"
+        for clock in ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
+    ]
+    for order, parts in (("dmy", ("%d", "%m", "%Y")), ("mdy", ("%m", "%d", "%Y")))
+}
+_MANY_CELLS = 20_000
 # Each brings one family of spellings to three parts and then a time.
 _REWRITES = (
     (r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ", ""),
@@ -69,7 +94,17 @@ class Dates:
 
     def __init__(self, cells: pl.Series, are_certain: bool = False) -> None:
         self.cells, self.are_certain = cells, are_certain
-        self.plain = _iso(cells)
+        probe = sample(cells)
+        example = max(probe.head(20), key=len, default="")
+        self.plain, self._plain_evidence = (
+            _in_one_format(cells, example, _ISO_FORMATS),
+            Evidence(ORDERS),
+        )
+        if len(cells) > _MANY_CELLS and not self.plain.count():
+            evidence = Dates(probe).evidence
+            values = _in_one_format(cells, example, _OTHER_FORMATS.get(evidence.proven or "", ()))
+            if values.null_count() == cells.null_count():
+                self.plain, self._plain_evidence = values, evidence
 
     @property
     def is_plain(self) -> bool:
@@ -82,7 +117,7 @@ class Dates:
     @functools.cached_property
     def evidence(self) -> Evidence:
         if self.is_plain:
-            return Evidence(ORDERS)
+            return self._plain_evidence
         # 25/01/24 could be in 2025, but only where years would then vary less than days.
         short = self.odd.filter("has_short_year")
         orders: tuple[str, ...] = ORDERS
@@ -96,6 +131,9 @@ class Dates:
     def values(self, order: str) -> pl.Series:
         """Dates where no cell has a time of day, and otherwise times in UTC."""
         values = self.plain
+        if order not in (*self._plain_evidence.suited, "any"):
+            odd = _read(odd_cells(self.cells, self.cells.is_not_null()), self.are_certain)
+            return self.cells.replace_strict(odd["text"], odd[order], default=None)
         if not self.is_plain:
             values = values.cast(pl.Datetime("us"))
             values = with_odd_values(values, self.cells, self.odd["text"], self.odd[order])
@@ -120,20 +158,22 @@ class Dates:
         return pl.concat([zoned, self.odd.drop_nulls("dmy")["has_zone"]]).n_unique() > 1
 
 
-def _iso(cells: pl.Series) -> pl.Series:
-    probe = sample(cells)
-    probe = probe.filter(probe.str.contains(r"^\d{4}-\d\d-\d\d")).head(1)
-    values = pl.repeat(None, len(cells), dtype=pl.Date, eager=True)
-    if probe.str.len_bytes().max() == _SHORTEST_ISO:
-        values = cells.str.to_date("%Y-%m-%d", strict=False)
-    elif len(probe):
-        for form in _ISO_FORMATS:
-            if probe.str.to_datetime(form, strict=False).count():
-                times = cells.str.to_datetime(form, time_unit="us", strict=False, cache=False)
-                values = times.dt.replace_time_zone(None)
-                break
-    years = values.dt.year().is_between(1000, 9999)  # the parser takes 24-01-31 for the year 24
-    return values if years.all() else pl.select(pl.when(years).then(values)).to_series()
+def _in_one_format(cells: pl.Series, example: str, formats: Sequence[str]) -> pl.Series:
+    """The cells that are in the first of these formats that the example is in."""
+    for form in formats:
+        with contextlib.suppress(ValueError):  # Python's parser is far quicker to ask
+            dt.datetime.strptime(example, re.sub(r"\.%\df|%\.f", ".%f", form).replace("#", ""))
+            dtype = pl.Datetime("us") if ":" in form else pl.Date()
+            if pl.Series([example]).str.strptime(dtype, form, strict=False).count():
+                values = cells.str.strptime(dtype, form, strict=False, cache=False)
+                values = values.dt.replace_time_zone(None) if "z" in form else values
+                is_sound = values.dt.year().is_between(1000, 9999)  # 24-01-31 is not in the year 24
+                return (
+                    values
+                    if is_sound.all()
+                    else pl.select(pl.when(is_sound).then(values)).to_series()
+                )
+    return pl.repeat(None, len(cells), dtype=pl.Date, eager=True)
 
 
 @functools.cache

@@ -1,6 +1,7 @@
 """Columns that stay text: categories, codes, identifiers and free text."""
 
 import re
+from typing import cast
 
 import polars as pl
 
@@ -51,11 +52,8 @@ def text_role(cells: pl.Series) -> str:
         return "category"
     if n_words >= 2.25:
         return "text"
-    return (
-        "identifier"
-        if len(seen) == cells.count() or cells.n_unique() > 0.9 * cells.count()
-        else "category"
-    )
+    n_in_all = n_distinct if len(seen) == cells.count() else cast(int, cells.approx_n_unique())
+    return "identifier" if n_in_all > 0.9 * cells.count() else "category"
 
 
 def are_row_numbers(name: str, numbers: pl.Series) -> bool:

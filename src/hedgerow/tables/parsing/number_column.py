@@ -70,8 +70,10 @@ def _are_numbers(
     if strays.share <= 0.5 and numbers.are_codes:
         return False
     is_whole = values.dtype.is_integer()
+    if numbers.is_plain and (draft.source.is_untyped or not is_whole):
+        return True
     is_varied = not is_whole or sample(values).n_unique() > _FEW_VALUES
-    if numbers.is_plain and is_whole and not draft.source.is_untyped:
+    if numbers.is_plain:
         if is_varied and text_role(draft.cells) == "category":
             draft.notices.append(
                 "holds whole numbers that were stored as text, and is read as codes. "

@@ -1,7 +1,12 @@
 """Numbers as people write them: with either decimal mark, thousands, currency or a percent sign."""
 
 import functools
+import itertools
+import math
+import re
+from typing import Any
 
+import numpy as np
 import polars as pl
 
 from hedgerow.tables.frames import EXACT_INTEGERS
@@ -20,6 +25,7 @@ _PARTS = (
     r"(?<digits>[.,]?\d(?:[\d.,' ]*\d)?)(?:[.,]-{0,2})?(?<power>e[-+]?\d+)?(?<minus>-?)"
     rf"(?<close>\)?)(?<after> ?(?:%|{_CURRENCY})|{_UNIT})?(?<outer_close>\)?)$"
 )
+_POINTED = r"^[-+]?\d*\.\d+([eE][-+]?\d+)?$"
 _EITHER_MARK = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
 _CODE = r"^\s*(0\d+|\+\d{7,}|\d{17,})\s*$"  # leading zeros, a telephone, or too many digits to keep
 
@@ -28,10 +34,11 @@ class Numbers:
     """A column of text, taken apart as numbers."""
 
     def __init__(self, cells: pl.Series) -> None:
-        self.cells, probe = cells, sample(cells)
-        has_points = probe.str.contains(".", literal=True).any()
-        self.plain = cells.cast(pl.Float64 if has_points else pl.Int64, strict=False)
-        self._probe = probe
+        # Python looks at the sample: a wide table cannot afford many calls to polars for a column.
+        self._probe: list[str] = sample(cells).to_list()
+        joined = "\n".join(self._probe)
+        self.cells = cells.str.strip_chars(" ") if " " in joined else cells
+        self.plain = self.cells.cast(pl.Float64 if "." in joined else pl.Int64, strict=False)
 
     @property
     def is_plain(self) -> bool:
@@ -50,19 +57,14 @@ class Numbers:
     def evidence(self) -> Evidence:
         if self.plain.dtype.is_integer():
             return Evidence(MARKS) if self.is_plain else weigh(self.odd, MARKS)
-        proofs = self._proofs_of_a_point(self._probe)
-        if len(proofs) and (self.is_plain or self.odd[","].is_null().all()):
-            return Evidence((".",), n_proofs=proofs.n_unique())
-        proofs = self._proofs_of_a_point(self.cells).head(10)
+        n_proofs = len(set(itertools.islice(filter(_proves_a_point, self._probe), 10)))
+        if n_proofs and (self.is_plain or self.odd[","].is_null().all()):
+            return Evidence((".",), n_proofs=n_proofs)
+        proofs = self.cells.filter(
+            self.cells.str.contains(_POINTED) & ~self.cells.str.contains(_EITHER_MARK)
+        ).head(10)
         seen = [self.odd, self._pointed, _read(odd_cells(proofs, proofs.is_not_null()))]
         return weigh(pl.concat(seen), MARKS)
-
-    @staticmethod
-    def _proofs_of_a_point(cells: pl.Series) -> pl.Series:
-        return cells.filter(
-            cells.str.contains(r"^[-+]?\d*\.\d+([eE][-+]?\d+)?$")
-            & ~cells.str.contains(_EITHER_MARK)
-        )
 
     @functools.cached_property
     def units(self) -> dict[str, int]:
@@ -77,7 +79,9 @@ class Numbers:
         self, mark: str, units: set[str] | None = None, has_points: bool = False
     ) -> pl.Series:
         """The mark decides only the cells that are in doubt. Other units give no value."""
-        plain = self.plain if self.plain.dtype.is_integer() else self.plain.fill_nan(None)
+        plain = self.plain
+        if plain.dtype.is_float() and math.isnan(plain.sum()):
+            plain = plain.fill_nan(None)
         is_regrouped = mark == "," and plain.dtype.is_float()
         if self.is_plain and not is_regrouped:
             return plain
@@ -122,14 +126,21 @@ class Numbers:
 
     @functools.cached_property
     def are_codes(self) -> bool:
-        if (
-            self.plain.dtype.is_integer()
-            and not self.plain.is_between(-EXACT_INTEGERS, EXACT_INTEGERS).all()
-        ):
+        if self.plain.dtype.is_integer():
+            ends: list[Any] = [self.plain.min() or 0, self.plain.max() or 0]
+            if max(map(abs, ends)) > EXACT_INTEGERS:
+                return True
+        if re.search(_CODE, "\n".join(self._probe), re.MULTILINE):
             return True
+        if len(self._probe) == self.cells.count():
+            return False
         padded = self.cells.filter(self.cells.is_between(pl.lit("00"), pl.lit("0:")))
-        odd = [] if self.is_plain else [self.odd["text"]]
-        return bool(pl.concat([padded, self._probe, *odd]).str.contains(_CODE).any())
+        others = padded if self.is_plain else pl.concat([padded, self.odd["text"]])
+        return bool(others.str.contains(_CODE).any())
+
+
+def _proves_a_point(cell: str) -> bool:
+    return bool(re.match(_POINTED, cell.strip()) and not re.match(_EITHER_MARK, cell.strip()))
 
 
 def _read(odd: pl.DataFrame) -> pl.DataFrame:
@@ -184,5 +195,5 @@ def is_currency(unit: str) -> bool:
 
 def are_points(numbers: pl.Series) -> bool:
     """Whether these, as percentages, would be written 12 and not 0.12."""
-    is_large = sample(numbers).cast(pl.Float64).fill_nan(None).abs() > 1
-    return 2 * is_large.sum() > is_large.count()
+    sizes = np.abs(sample(numbers).cast(pl.Float64).to_numpy())
+    return bool((sizes > 1).sum() > (sizes <= 1).sum())

@@ -21,8 +21,10 @@ _DAY_MICROSECONDS = 86_400_000_000
 def truth_values(cells: pl.Series, are_certain: bool = False) -> pl.Series:
     """With `are_certain`, yes and no, and 1 and 0, are truth values too."""
     meanings = _TRUTHS | _ANSWERS if are_certain else _TRUTHS
-    value = pl.col("plain").replace_strict(meanings, default=None, return_dtype=pl.Boolean)
-    return _by_distinct(cells, odd_cells(cells, cells.is_not_null()), value, pl.Boolean())
+    odd = odd_cells(written := cells.unique(), written.is_not_null())
+    meant = odd["plain"].replace_strict(meanings, default=None, return_dtype=pl.Boolean)
+    is_true, is_false = (cells.is_in(odd["text"].filter(own).implode()) for own in (meant, ~meant))
+    return pl.select(pl.when(is_true | is_false).then(is_true)).to_series()
 
 
 def times(cells: pl.Series, are_certain: bool = False) -> pl.Series:
@@ -33,16 +35,9 @@ def times(cells: pl.Series, are_certain: bool = False) -> pl.Series:
     seconds = pl.when(pl.col("minus").is_null()).then(seconds).otherwise(-seconds)
     if are_certain:
         seconds = seconds.fill_null(pl.col("plain").cast(pl.Float64, strict=False))
-    micros = _by_distinct(
-        cells, parts, (seconds * 1e6).round().cast(pl.Int64, strict=False), pl.Int64()
-    )
+    gaps = pl.repeat(None, len(cells), dtype=pl.Int64, eager=True)
+    values = parts.select((seconds * 1e6).round().cast(pl.Int64, strict=False)).to_series()
+    micros = with_odd_values(gaps, cells, odd["text"], values)
     if micros.is_between(0, _DAY_MICROSECONDS, closed="left").all():
         return (micros * 1000).cast(pl.Time)
     return micros.cast(pl.Duration("us"))
-
-
-def _by_distinct(
-    cells: pl.Series, odd: pl.DataFrame, value: pl.Expr, dtype: pl.DataType
-) -> pl.Series:
-    gaps = pl.repeat(None, len(cells), dtype=dtype, eager=True)
-    return with_odd_values(gaps, cells, odd["text"], odd.select(value).to_series())

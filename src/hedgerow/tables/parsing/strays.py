@@ -15,7 +15,7 @@ FEW_WORDS = 3
 
 class Strays:
     def __init__(self, cells: pl.Series, values: pl.Series) -> None:
-        self._cells, self.texts, self.n_rows = cells, pl.Series(dtype=pl.String), 0
+        self._cells, self.texts, self.n_rows = cells, cells.clear(), 0
         if values.null_count() > cells.null_count():
             odd = odd_cells(cells, values.is_null()).drop_nulls("plain")
             self.texts, self.n_rows = odd["text"], int(odd["count"].sum())

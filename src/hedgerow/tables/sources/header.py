@@ -24,6 +24,7 @@ HEAD_ROWS = 200
 
 _MOST_ROWS_OF_DETAILS = 30
 _SAMPLE_ROWS = 60
+_MOST_CELLS_SEEN = 100_000
 _BRACKETED = re.compile(r"[(\[].*[)\]]")
 _DATE = re.compile(r"\d+([-/.])\d+\1\d+.*|.*[A-Za-z]{3}.*")
 _YEAR = re.compile(r"(19|20)\d\d")
@@ -36,7 +37,12 @@ class Header(NamedTuple):
 
 
 def read_header(head: Sequence[Sequence[str]], lines: Sequence[int], source: Source) -> Header:
-    rows = list(map(trimmed, head))
+    rows = list(
+        map(
+            trimmed,
+            head[: max(_SAMPLE_ROWS, _MOST_CELLS_SEEN // (len(head[-1]) + 1))] if head else [],
+        )
+    )
     if not any(map(any, rows)):
         raise HedgerowError(
             f"{source.name} is empty, or starts with {HEAD_ROWS} empty rows. "

@@ -97,7 +97,7 @@ class Source:
 
     def check_cells(self, batch: Batch) -> None:
         for _, column in nameless_columns(batch.cells):
-            if column.dtype == pl.String:
+            if column.dtype == pl.String and column.estimated_size() > MOST_CELL_BYTES:
                 for row in (column.str.len_bytes() > MOST_CELL_BYTES).arg_true().head(1):
                     raise self.cell_too_long(batch.lines[row])
 
