@@ -14,7 +14,7 @@ from hedgerow.tables.parsing.typed_column import Draft, TypedColumn
 from hedgerow.tables.schema import Notation
 
 _FEW_VALUES = 10
-_LETTERED_CODE = r"^([A-Za-z]+[-/]?\d+\w*|\d+[A-Z]+\d*)$"
+_LETTERED_CODE = r"^([A-Za-z]+[-/]?\d+\w*|\d+[A-Z]+\d*|\d+[a-j])$"
 _LIST = r"^\d+(,\s?\d+){2,}$"
 
 
@@ -82,9 +82,9 @@ def _are_numbers(
         return False
     if not strays.n_rows:
         return bool(values.is_finite().any()) and (is_varied or not has_unit)
-    are_alike = strays.texts.str.contains(_LIST).any() or (
-        is_whole and strays.texts.str.contains(_LETTERED_CODE).sum() >= FEW_WORDS
-    )
+    is_lettered = strays.texts.str.contains(_LETTERED_CODE)
+    are_codes = is_lettered.sum() >= FEW_WORDS or (is_lettered.all() and strays.n_rows >= FEW_WORDS)
+    are_alike = strays.texts.str.contains(_LIST).any() or (is_whole and are_codes)
     are_markers = len(strays.texts) <= FEW_WORDS and values.n_unique() > _FEW_VALUES
     are_few = strays.share <= (SOME if is_varied else RARE)
     if not are_alike and (are_few or are_markers):

@@ -87,7 +87,9 @@ def _guess(block: bytes, source: Source) -> str:
             f"{source.name} is not a table in a format that hedgerow reads. If it is text, "
             "name its encoding with --encoding."
         )
-    if not guess.lower().startswith(("ascii", "utf")):
+    if not guess.lower().startswith("utf"):
+        if block.isascii():
+            return "ascii"
         source.notices.append(
             f"{source.name} is not Unicode, and was read as {guess}. If its letters look wrong, "
             "name its encoding with --encoding, such as cp1250, cp1251, cp932 or gb18030."
