@@ -80,7 +80,7 @@ def test_the_first_accent_may_come_late(read, encoding):
         ("Report:,Customers\nRows:,5\n" + CLEAN, "2 rows above"),
         ("Who,,When,How much,\n" + CLEAN, "1 row above"),
         ("Who,Who,When,Money,Money\n" + CLEAN, "1 row above"),
-        (HEADER + ",,,(%),\n" + BODY, "1 row of units: line 2 "),
+        (HEADER + ",,,(%),\n" + BODY, "below the header: line 2 "),
         ("```csv\n" + CLEAN + "```\n", "line 8 "),
         (CLEAN.replace("\n10,Z", "\n# checked\n  \n10,Z"), "1 row of comments: line 4 "),
         (CLEAN + "Total,,,10.5,\n", "1 row of totals: line 7 "),
@@ -98,6 +98,22 @@ def test_the_first_accent_may_come_late(read, encoding):
         (CLEAN.replace("true\n731,NA", "true,\n731,NA"), ""),
         ("sep=;\n" + CLEAN.replace(",", ";"), ""),
         (CLEAN.replace("Málaga", "Málaga\0"), ""),
+        (HEADER + "---,----,------,----,----\n" + BODY, "line 2 "),
+        ((HEADER + "-----+-----\n" + BODY + "(5 rows)\n").replace(",", " | "), "line 2 "),
+        (
+            "|"
+            + (HEADER + "---,:--,---,---,---\n" + BODY)
+            .replace(",", "|")
+            .replace("\n", "|\n|")[:-1],
+            "line 2 ",
+        ),
+        (
+            HEADER + "Code,Town,Start,Share,Done\n" + ",".join(["{id}"] * 5) + "\n" + BODY,
+            "2 rows of units",
+        ),
+        (CLEAN + "Total,,,10.5,\nAverage,,,2.6,\n", "2 rows of totals"),
+        (CLEAN + "Total,All towns,,10.5,\n", "1 row of totals"),
+        (CLEAN.replace("02134", '="02134"'), ""),
     ],
     ids=lambda text: ascii(text[:12] + text[-12:]),
 )
@@ -127,11 +143,44 @@ def test_exports_that_were_joined(read, part):
         "0,1,2\n5,6,7\n8,9,1\n2,2,2\n",
         "#,name\n1,a\n2,b\n3,c\n",
         "a,b\nx,y\nz,w\nu,v\n",
+        "name,age,n,plan\nAnn,30,2,x\nBo,3,1,x\nMax,40,3,\n",
+        "name,age,n,plan\nAnn,30,2,x\nBo,3,1,x\nMary Ann Lee,,,\n",
+        "name,age,n,plan\nAnn,unknown,refused,x\nBo,40,3,y\nCy,50,3,z\n",
+        "id,a,b\nS0,<0.01,<0.05\nS1,1,2\nS2,3,4\n",
+        "test,n,note\nIron,5,a\nBilirubin total,50,\nZinc,3,b\n",
     ],
 )
 def test_rows_of_data_are_never_left_out(read, text):
     table = read(text)
     assert (len(table), table.columns) == (3, text.split("\n")[0].split(","))
+
+
+@pytest.mark.parametrize("amount", ["{}", "{} EUR", "CHF {}.00", "₹{}"])
+def test_each_page_loses_its_totals(read, amount):
+    rows = zip(
+        ["a", "b", "a", "b", "Total"], map(amount.format, (10, 20, 30, 40, 100)), strict=True
+    )
+    page = "k,v\n" + "".join(f"{key},{value}\n" for key, value in rows)
+    assert read(page * 30)["v"].to_list() == [10, 20, 30, 40] * 30
+    assert len(read(page, all_rows=True)) == 5
+    assert 'has "Total" in line 6, which is kept' in read.notices
+
+
+def test_backslashes_and_stray_quotes_stay(read):
+    text = "a,n\nC:\\temp\\new,\\N\n" + "x,1\n" * 99 + '"say \\"hi\\", ok",2\n'
+    assert read(text)[[0, -1]].rows() == [("C:\\temp\\new", None), ('say "hi", ok', 2)]
+    assert read('a\tn\n"Weird Al" Live\t1\n').row(0) == ('"Weird Al" Live', 1)
+
+
+def test_a_comma_beside_another_separator_is_text(read):
+    assert read("Name, Vorname;n\nMeier, Anna;1\nKoch, Jan;2\n").columns == ["Name, Vorname", "n"]
+
+
+def test_spaces_as_r_writes_them(read):
+    text = '"a" "b c"\n"1" 5   "x y"\n"2" 6 "z" \n"3" 7 "z"\n'
+    assert read(text, separator="space").rows() == [(1, 5, "x y"), (2, 6, "z"), (3, 7, "z")]
+    read("a b\n1 2\n3 4\n")
+    assert "--separator space" in read.notices
 
 
 def test_blank_and_repeated_names(read):
@@ -192,6 +241,12 @@ def test_cells_of_many_lines_cross_chunks_and_lines_are_still_counted(read):
         (",,\n,,\n", {}, "is empty"),
         (BODY, {}, "Line 1 .* looks like data.* --header-row 0"),
         ("5.1,3.5,setosa\n4.9,3.0,setosa\n4.7,3.2,setosa\n", {}, "looks like data"),
+        (
+            "33,pink,0.07\n69,blue,0.89\n52,blue,0.92\n39,red,0.41\n27,red,0.7\n",
+            {},
+            "looks like data",
+        ),
+        ("x,y,z\n" * 3 + "x,z,y\nz,y,z\n" * 3, {}, "looks like data"),
         (CLEAN + "10,Leeds\n" + BODY, {}, "Line 7 .* 2 cells"),
         (CLEAN + "10,Leeds,2024-01", {}, "Line 7 .* 3 cells"),
         (CLEAN + "10,Leeds,2024-01-01,1,5,true\n", {}, 'Line 7 .* extra cell is "true"'),

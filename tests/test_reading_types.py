@@ -134,6 +134,10 @@ def test_dates(column, cells):
         "Thu Jan 25 14:30:00 2024",
         "January 25, 2024 at 3:30pm GMT+1",
         "25JAN2024:14:30:00",
+        "25-JAN-24 02.30.00.000000000 PM",
+        "2024-01-25-14.30.00.000000",
+        "25.01.2024 14:30 Uhr",
+        "Thu Jan 25 2024 15:30:00 GMT+0100 (Central European Standard Time)",
     ],
 )
 def test_times_are_in_utc(column, cell):
@@ -161,6 +165,12 @@ def test_a_long_column_of_times(column, form):
 
 def test_other_ways_to_write_dates(column, read):
     assert column("2024-03", "Mar 2024", "03/2024") == [dt.date(2024, 3, 1)] * 3
+    assert column("Mar-24", "25.1.24", types={"x": "date"}) == [dt.date(2024, 3, 1), JAN_25]
+    column(*(f"Jan-{year}" for year in range(10, 25)))
+    assert "looks like dates" in read.notices
+    column("22/01/15", "23/02/15", "24/03/01")
+    assert "could start with the year" in read.notices
+    assert column("1:02.5") == [dt.time(0, 1, 2, 500_000)]
     assert column("20240125", name="order_date") == [JAN_25]
     assert column("20240101", "20240102") == [20240101, 20240102]
     assert column("45316", "20240125", "1706140800", types={"X": "date"}) == [JAN_25] * 3

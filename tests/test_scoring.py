@@ -131,6 +131,22 @@ def test_new_levels_and_unreadable_values_are_counted(encode):
     ]
 
 
+@pytest.mark.filterwarnings("ignore::hedgerow.errors.Notice")
+def test_short_years_and_times_of_day_are_remembered():
+    days = [dt.date(2024, 1, 1) + dt.timedelta(day) for day in range(300)]
+    table = pl.DataFrame(
+        {"day": [f"{own:%y/%m/%d}" for own in days], "at": "14:30", "y": np.arange(300.0)}
+    )
+    model = hedgerow.train(table, "y", models="cart", date_order="ymd")
+    assert model.predict(pl.DataFrame({"day": ["24/10/20"], "at": "9:00"}))[0] > 280
+    with pytest.warns(Notice, match="could not be read as a time"):
+        model.predict(pl.DataFrame({"day": ["24/10/20"], "at": "1430"}))
+
+
+def test_a_slip_is_not_taken_for_another_order(encode):
+    assert np.isnan(encode(f"{HEADER}\n{ROW}".replace("04/03/2024", "31/04/24"))[0][1])
+
+
 def test_a_key_that_json_leaves_out_is_a_gap_unless_it_is_misspelt(encode):
     assert encode('{"zip": "02134"}')[0][0] == 1
     assert '"amount" has no key in 1 row' in encode.notices

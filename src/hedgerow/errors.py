@@ -1,6 +1,9 @@
 """Errors and notices about the input, and help with wording them."""
 
 import difflib
+import itertools
+import sys
+import traceback
 import warnings
 from collections.abc import Iterable
 
@@ -14,7 +17,12 @@ class Notice(UserWarning):
 
 
 def notify(message: str) -> None:
-    warnings.warn(message, Notice, stacklevel=3)
+    """The warning points at the user's own line."""
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+    ours = itertools.takewhile(
+        lambda frame: frame.f_globals.get("__name__", "").startswith("hedgerow"), frames
+    )
+    warnings.warn(message, Notice, stacklevel=1 + len(list(ours)))
 
 
 def listed(items: Iterable[object], most: int = 8) -> str:

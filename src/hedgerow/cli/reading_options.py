@@ -21,6 +21,10 @@ _OPTIONS: dict[str, Any] = {
         int | None,
         typer.Option(metavar="N", help="The header's line, from 1. With 0 there is no header."),
     ],
+    "all_rows": Annotated[
+        bool | None,
+        typer.Option("--all-rows", help="Keep rows that look like units, totals or notes."),
+    ],
     "date_order": Annotated[str | None, typer.Option(metavar="ORDER", help="dmy, mdy or ymd.")],
     "decimal": Annotated[str | None, typer.Option(metavar="MARK", help="point or comma.")],
     "types": Annotated[

@@ -29,6 +29,7 @@ class Overrides(TypedDict, total=False):
     encoding: str | None
     separator: str | None
     header_row: int | None
+    all_rows: bool
     date_order: str | None
     decimal: str | None
     types: Mapping[str, str] | None
@@ -43,6 +44,7 @@ class ReadOptions:
     date_order: str | None = None
     decimal: str | None = None
     types: Mapping[str, str] = field(default_factory=dict)
+    all_rows: bool = False  # no row of full width is taken for units, totals or notes
 
 
 def read_options(**overrides: Unpack[Overrides]) -> ReadOptions:
@@ -63,6 +65,7 @@ def read_options(**overrides: Unpack[Overrides]) -> ReadOptions:
             name: _meaning("--type", word, _TYPE_WORDS)
             for name, word in (overrides.get("types") or {}).items()
         },
+        bool(overrides.get("all_rows")),
     )
 
 

@@ -41,7 +41,7 @@ def profile(column: TypedColumn) -> ColumnProfile:
     found.distinct = present.n_unique()
     if notation.convention not in (None, "."):
         found.written_with.append(MEANINGS[str(notation.convention)])
-    if notation.unit:
+    if notation.unit and column.type == "number":
         is_share = notation.unit == "%" and not notation.has_points
         found.written_with.append("%, so 12% is 0.12" if is_share else notation.unit)
     if present.dtype.is_numeric() or present.dtype.is_temporal():

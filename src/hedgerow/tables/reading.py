@@ -24,8 +24,8 @@ from hedgerow.tables.spellings import name_key
 def read_table(path: PathLike, **overrides: Unpack[Overrides]) -> pl.DataFrame:
     """A file, a folder of Parquet parts, or "-" for standard input, as a typed polars frame.
 
-    `sheet`, `encoding`, `separator`, `header_row`, `date_order`, `decimal` and `types`, which maps
-    names to types, override what would be guessed. Each row left out is told as a warning.
+    `sheet`, `encoding`, `separator`, `header_row`, `all_rows`, `date_order`, `decimal` and `types`,
+    which maps names to types, override the guesses. Each row left out is told as a warning.
     """
     table = read_cells(path, read_options(**overrides))
     columns = table.typed()

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 
 INVISIBLE = "\x00\xad\u200b\u200e\u200f\u202a\u202c\u2060\ufeff"
+AS_FORMULA = r'^="([^"]*)"$'  # which keeps a code's zeros in a spreadsheet
 
 _LOOK_ALIKES = str.maketrans(
     "\u2018\u2019\u201c\u201d\u2010\u2011\u2013\u2014\u2212", "''\"\"-----", INVISIBLE
@@ -14,6 +15,7 @@ _LAST_PERIOD = re.compile(r"(?<=[^\W\d_])\.$")
 _ANSWER_LETTERS = ({"y", "n"}, {"m", "f"}, {"t", "f"})
 # A grade, a genotype such as Aa, or a key such as aB3x.
 _CASED_CODE = re.compile(r"(?i:([^\W\d_])\1?[-+]?)|(?=\S*\d)(?=\S*[a-z]\S*[A-Z])\S+")
+_LONGEST_CODE = 100
 _WHOLE_NUMBER = re.compile(r"0*([0-9]+?)(\.0+)?")
 
 
@@ -22,6 +24,7 @@ def appearance(text: str) -> str:
     if not text.isascii() or "\0" in text:
         text = unicodedata.normalize("NFKC", text.translate(_LOOK_ALIKES))
     text = " ".join(text.split())
+    text = re.sub(AS_FORMULA, r"\1", text) if text.startswith("=") else text
     return _LAST_PERIOD.sub("", text) if text.endswith(".") else text
 
 
@@ -48,7 +51,11 @@ def same_labels(labels: Iterable[str]) -> tuple[list[list[str]], list[list[str]]
         looks: dict[str, list[str]] = {}
         for label in group:
             looks.setdefault(appearance(label), []).append(label)
-        is_code = any(map(_CASED_CODE.fullmatch, looks)) and not (are_answers and len(key) == 1)
+        is_code = (
+            len(key) <= _LONGEST_CODE
+            and any(map(_CASED_CODE.fullmatch, looks))
+            and not (are_answers and len(key) == 1)
+        )
         if is_code and len(looks) > 1:
             apart.append(sorted(looks))
             same.extend(own for own in looks.values() if len(own) > 1)

@@ -15,6 +15,17 @@ GAP_WORDS = frozenset(
     | {"?", "-", "--", "---", ".", "..", "\\n", "\u2013", "\u2014"}
     | {"#n/a", "#na", "#nv", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 )
+# These two are for text in lower case, and mean the same to Python and to polars.
+CURRENCY = (
+    r"[a-z]{0,2}[$€£¥₹₩₽₺₪฿₫₴₦₱¢]|usd|eur|gbp|jpy|inr|chf|cad|aud|nzd|cny|sek|nok|dkk|pln|czk|huf"
+    r"|brl|mxn|zar|kr\.?|zł|kč|rs\.?|円|元"
+)
+_UNIT = r" °?[^\W\d_]+(?:/[^\W\d_]+)?[23]?|°[cf]?|[kcm]?m|[km]?g|lbs?|m?l|ms"
+NUMBER_PARTS = (
+    rf"^(?P<sign>[-+(]?) ?(?P<before>{CURRENCY})? ?(?P<inner_sign>[-+(]?)"
+    r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?)(?:[.,]-{0,2})?(?P<power>e[-+]?\d+)?(?P<minus>-?)"
+    rf"(?P<close>\)?)(?P<after> ?(?:%|{CURRENCY})|{_UNIT})?(?P<outer_close>\)?)$"
+)
 TRUTH_WORDS = {"true": 1.0, "false": 0.0}
 EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 

@@ -14,12 +14,13 @@ import polars as pl
 from hedgerow.errors import HedgerowError, counted, notify
 from hedgerow.files import PathLike
 from hedgerow.tables.frames import nameless_columns
+from hedgerow.tables.values import NUMBER_PARTS
 
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _SUFFIXES = (*SEPARATORS, ".parquet", ".jsonl", ".xlsx")
 
 _FORMULA = r"(?s)^\s*(=.|[-+@].*[\p{L}\d])"
-_NUMBER = r"(?i)^\s*[-+]\s?([$€£¥]?\s?[\d.,][\d.,':\s]*(e[-+]?\d+)?\s?[%$€£¥]?|inf(inity)?)\s*$"
+_HARMLESS = rf"{NUMBER_PARTS}|^[-+](inf(inity)?|\d+:[\d:.]+)$"
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CHARACTERS, _SHEET_INTEGERS = 1_048_576, 16_384, 32_767, 10**15
 _SHEET_FORMATS = {dt.datetime: "yyyy-mm-dd hh:mm:ss", dt.date: "yyyy-mm-dd", dt.time: "hh:mm:ss"}
 
@@ -94,7 +95,8 @@ def _guarded(column: pl.Series) -> tuple[pl.Series, int]:
         return column, 0
     text = column.cast(pl.String)
     rows = text.str.contains(_FORMULA).arg_true()
-    rows = rows.filter(~text.gather(rows).str.contains(_NUMBER))
+    plain = text.gather(rows).str.normalize("NFKC").str.strip_chars().str.to_lowercase()
+    rows = rows.filter(~plain.str.contains(_HARMLESS))
     return (text.scatter(rows, "'" + text.gather(rows)) if len(rows) else text), len(rows)
 
 

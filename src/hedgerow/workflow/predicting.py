@@ -15,7 +15,7 @@ from hedgerow.storage import load_pipeline
 from hedgerow.tables.converting import as_polars
 from hedgerow.tables.frames import is_frame
 from hedgerow.tables.options import Overrides, ReadOptions, read_options
-from hedgerow.tables.reading import is_path
+from hedgerow.tables.reading import find_name, is_path
 from hedgerow.tables.rereading import Rereader
 from hedgerow.tables.settling import settled
 from hedgerow.tables.sources.opening import open_source
@@ -90,6 +90,8 @@ class _Scoring:
             self.source = Source("the table", options, "frame")
             self.batches = (Batch(own, range(1, len(own) + 1)) for own in [data])
         self.rereader = Rereader(self.pipeline.schema, self.source)
+        for name in options.types:
+            find_name(name, self.pipeline.schema.names, "the model")
         self.added = list(
             _answer_columns(self.pipeline, np.empty((0, self.pipeline.outcome.width)))
         )

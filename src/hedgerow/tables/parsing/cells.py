@@ -21,6 +21,7 @@ class Evidence(NamedTuple):
     doubtful: str | None = None  # a cell whose value depends on the convention
     clash: tuple[str, ...] = ()  # two cells that no one convention explains
     n_proofs: int = 0  # distinct cells that rule out the others
+    unlikely: str | None = None  # one that explains as many, but is not taken without a reason
 
     @property
     def proven(self) -> str | None:

@@ -11,6 +11,7 @@ from hedgerow.tables.parsing.conventions import agreed
 from hedgerow.tables.parsing.date_column import date_column
 from hedgerow.tables.parsing.dates import Dates
 from hedgerow.tables.parsing.labels import as_labels, text_role, tidy
+from hedgerow.tables.parsing.near_misses import near_misses
 from hedgerow.tables.parsing.number_column import number_column
 from hedgerow.tables.parsing.numbers import Numbers
 from hedgerow.tables.parsing.small_types import times, truth_values
@@ -79,6 +80,8 @@ class _Guess:
     def _labels(self) -> TypedColumn:
         cells, asked, notices = self.draft.cells, self.draft.asked, self.draft.notices
         name, kind = self.draft.name, asked or text_role(cells)
+        if not (asked or notices or kind == "text"):
+            notices.extend(near_misses(self.draft))
         if kind in ("identifier", "text"):
             return TypedColumn(name, tidy(cells), kind, notices=notices)
         values, of_labels = as_labels(name, cells, keeps_case=asked == "code")

@@ -32,6 +32,8 @@ def settle(name: str, parsed: Numbers | Dates, source: Source, *hints: str | Non
     evidence = parsed.evidence
     if given := given_convention(parsed, source):
         return given
+    if evidence.unlikely and evidence.unlikely in hints:
+        return evidence.unlikely
     if evidence.clash and (evidence.doubtful or isinstance(parsed, Dates)):
         raise ambiguity(
             name, parsed, source, f'has both "{evidence.clash[0]}" and "{evidence.clash[-1]}"'

@@ -6,6 +6,8 @@ from hedgerow.tables.parsing.strays import FEW_WORDS, SOME, Strays
 from hedgerow.tables.parsing.typed_column import Draft, TypedColumn
 from hedgerow.tables.schema import Notation
 
+_FEW_DAYS = 12  # with more values than this, a date's first part is hardly a year
+
 
 def date_column(draft: Draft, dates: Dates, hint: str | None) -> TypedColumn | None:
     """`hint` is the order of the file's other dates."""
@@ -26,6 +28,11 @@ def date_column(draft: Draft, dates: Dates, hint: str | None) -> TypedColumn | N
         draft.notices.append(
             f'is read with {MEANINGS[order]}, which dates such as "{evidence.doubtful}" do not '
             "prove. --date-order changes that."
+        )
+    elif evidence.unlikely and not given and dates.odd["a"].n_unique() <= _FEW_DAYS:
+        draft.notices.append(
+            f"is read with {MEANINGS[order or evidence.suited[0]]}, though its dates could start "
+            "with the year. --date-order changes that."
         )
     if dates.have("has_short_year") and not values.dt.year().is_between(1970, 2029).all():
         draft.notices.append(f"has two-digit years, read as {FIRST_YEAR} to {FIRST_YEAR + 99}.")

@@ -66,14 +66,19 @@ _REWRITES = (
     (r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ", ""),
     (r"^(\p{L}{3} \d\d?) (\d\d:\d\d:\d\d(?: [-+\w]+)?) (\d{4})$", "$1 $3 $2"),
     (r"(\d)(st|nd|rd|th|er)\b", "$1"),
-    (r" (of|de|at|um|à) ", " "),
+    (r" (of|de|at|um|à) | uhr$| \([a-z ]+\)$", " "),
+    (r"^(\w+[-/.]\w+[-/.]\d+)[- ](\d\d?)\.(\d\d)\.(\d\d)", "$1 $2:$3:$4"),
     (r"^(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일]", "$1-$2-$3"),
     (r"^(\d\d?)(\p{L}{3})(\d\d)", "$1 $2 $3"),
     (r"^((?:19|20)\d\d)[-/](\d\d)$", "$1-$2-01"),
     (r"^(\d\d?)[-/]((?:19|20)\d\d)$", "$2-$1-01"),
     (r"^(\p{L}+)[-., ]+(\d{4})$", "1 $1 $2"),
 )
+# These are too like other things to be taken for dates without the user's word.
 _COMPACT = (
+    (r"^(\p{L}{3,})[- ](\d\d)$", "01 $1 $2"),
+    (r"^(\d)\.(\d\d?\.\d\d)\b", "0$1.$2"),
+    (r"^(\d\d)\.(\d\.\d\d)\b", "$1.0$2"),
     (r"^((?:19|20)\d\d)(\d\d)(\d\d)$", "$1-$2-$3"),
     (r"^(\d{4})(\d\d)(\d\d)t?(\d\d)(\d\d)(\d\d)", "$1-$2-$3 $4:$5:$6"),
 )
@@ -120,13 +125,13 @@ class Dates:
             return self._plain_evidence
         # 25/01/24 could be in 2025, but only where years would then vary less than days.
         short = self.odd.filter("has_short_year")
-        orders: tuple[str, ...] = ORDERS
-        if short["a"].n_unique() >= short["c"].n_unique() and self._fits_without_ymd():
-            orders = ORDERS[:2]
-        return weigh(self.odd, orders, n_tolerated=self.cells.count() // 100)
-
-    def _fits_without_ymd(self) -> bool:
-        return max(self.odd["dmy"].count(), self.odd["mdy"].count()) >= self.odd["ymd"].count()
+        n_tolerated, n_fitting = self.cells.count() // 100, self.odd.select(ORDERS).count().row(0)
+        if short["a"].n_unique() < short["c"].n_unique() or n_fitting[-1] > max(n_fitting[:-1]):
+            return weigh(self.odd, ORDERS, n_tolerated)
+        is_possible = len(short) and n_fitting[-1] == max(n_fitting)
+        return weigh(self.odd, ORDERS[:2], n_tolerated)._replace(
+            unlikely="ymd" if is_possible else None
+        )
 
     def values(self, order: str) -> pl.Series:
         """Dates where no cell has a time of day, and otherwise times in UTC."""
@@ -210,7 +215,9 @@ def _read(odd: pl.DataFrame, are_certain: bool) -> pl.DataFrame:
     text = pl.col("plain")
     for pattern, replacement in (*_REWRITES, *(_COMPACT if are_certain else ())):
         text = text.str.replace_all(pattern, replacement)
-    parts = odd.with_columns(parts=text.str.extract_groups(_PARTS)).unnest("parts")
+    parts = odd.with_columns(parts=text.str.strip_chars().str.extract_groups(_PARTS)).unnest(
+        "parts"
+    )
     parts = parts.with_columns(
         offset=_offset_from_midnight(),
         counted=_counted() if are_certain else pl.lit(None, pl.Datetime("us")),

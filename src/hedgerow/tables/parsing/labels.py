@@ -7,14 +7,15 @@ import polars as pl
 
 from hedgerow.errors import listed
 from hedgerow.tables.parsing.cells import sample
-from hedgerow.tables.spellings import INVISIBLE, appearance, same_labels
+from hedgerow.tables.spellings import AS_FORMULA, INVISIBLE, appearance, same_labels
 
 _FEWEST_ROWS = 20  # with fewer, values may all differ by chance
 _MOST_ROWS_SEEN = 50_000
 _WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}]{1,2}|\p{Thai}{1,5}|\S*\p{L}\S*"
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(u?u?id|guid|key|no|nr|num|number|ref|index|idx|row|serial|pk)\.?$)"
-    r"|(?i:^id[\W_]|^unnamed: 0$|^#$|^(row|user|customer|record)id$)|[a-z](I[Dd]|No|Key|Number)$"
+    r"|(?i:^id[\W_]|"
+    r"^(unnamed: 0|column_1|__index_level_0__)$|^#$|^(row|user|customer|record)id$)|[a-z](I[Dd]|No|Key|Number)$"
 )
 _MEASURE_NAME = re.compile(
     r"(?i)^[a-z]_?\d*$|year|month|week|day|hour|time|period|step|epoch|age$|rank|size|value|dose"
@@ -24,7 +25,7 @@ _MEASURE_NAME = re.compile(
 
 def tidy(cells: pl.Series) -> pl.Series:
     """Without outer or invisible spaces, in composed Unicode, and with a gap for a blank."""
-    may_change = cells.str.contains(r"^$|^\s|\s$|[^\t-~]")
+    may_change = cells.str.contains(r'^$|^\s|^="|\s$|[^\t-~]')
     if not may_change.any():
         return cells
     tidied = (
@@ -32,6 +33,7 @@ def tidy(cells: pl.Series) -> pl.Series:
         .str.replace_all(f"[{INVISIBLE}]", "")
         .str.replace_all(r"\p{Zs}", " ")
         .str.strip_chars()
+        .str.replace(AS_FORMULA, "$1")
         .str.normalize("NFC")
         .replace("", None)
     )
@@ -85,7 +87,7 @@ def as_labels(name: str, cells: pl.Series, keeps_case: bool = False) -> tuple[pl
             commonest = max(group, key=lambda label: (counts[label], label))
             usual |= {label: commonest for label in group if label != commonest}
         cells = cells.replace(usual)
-        examples = ", ".join(f'"{rare}" is "{usual[rare]}"' for rare in sorted(usual)[:3])
+        examples = ", ".join(f'"{rare[:60]}" is "{usual[rare][:60]}"' for rare in sorted(usual)[:3])
         notices.append(
             f"has labels that differ only in letter case or spelling, which are joined: {examples}"
             f"{' and others' * (len(usual) > 3)}. To keep them apart, give "

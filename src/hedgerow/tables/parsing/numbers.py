@@ -11,21 +11,13 @@ import polars as pl
 
 from hedgerow.tables.frames import EXACT_INTEGERS
 from hedgerow.tables.parsing.cells import Evidence, odd_cells, sample, weigh, with_odd_values
+from hedgerow.tables.values import CURRENCY, GAP_WORDS, NUMBER_PARTS
 
 MARKS = (".", ",")
 
 _SYMBOLS = {"usd": "$", "us$": "$", "eur": "€", "gbp": "£", "jpy": "¥", "inr": "₹"}
-_CURRENCY = (
-    r"[a-z]{0,2}\p{Sc}|usd|eur|gbp|jpy|inr|chf|cad|aud|nzd|cny|sek|nok|dkk|pln|czk|huf|brl|mxn"
-    r"|zar|kr\.?|zł|kč|rs\.?|円|元"
-)
-_UNIT = r" [\p{L}°][\p{L}°/]*[23]?|°[cf]?|[kcm]?m|[km]?g|lbs?|m?l|ms"
-_PARTS = (
-    rf"^(?<sign>[-+(]?) ?(?<before>{_CURRENCY})? ?(?<inner_sign>[-+(]?)"
-    r"(?<digits>[.,]?\d(?:[\d.,' ]*\d)?)(?:[.,]-{0,2})?(?<power>e[-+]?\d+)?(?<minus>-?)"
-    rf"(?<close>\)?)(?<after> ?(?:%|{_CURRENCY})|{_UNIT})?(?<outer_close>\)?)$"
-)
 _POINTED = r"^[-+]?\d*\.\d+([eE][-+]?\d+)?$"
+_PROOF_OF_A_COMMA = re.compile(r"(?m)^ *-?(?:0,\d+|\d+,(?:\d\d?|\d{4,})) *$")
 _EITHER_MARK = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
 _CODE = r"^\s*(0\d+|\+\d{7,}|\d{17,})\s*$"  # leading zeros, a telephone, or too many digits to keep
 
@@ -37,8 +29,22 @@ class Numbers:
         # Python looks at the sample: a wide table cannot afford many calls to polars for a column.
         self._probe: list[str] = sample(cells).to_list()
         joined = "\n".join(self._probe)
-        self.cells = cells.str.strip_chars(" ") if " " in joined else cells
-        self.plain = self.cells.cast(pl.Float64 if "." in joined else pl.Int64, strict=False)
+        cells = cells.str.strip_chars(" ") if " " in joined else cells
+        if gaps := [own for own in set(map(str.strip, self._probe)) if own.lower() in GAP_WORDS]:
+            cells = cells.set(cells.is_in(gaps).fill_null(False), None)
+        self._has_commas = False  # every cell is plain but for a decimal comma
+        self.cells, self.plain = (
+            cells,
+            cells.cast(pl.Float64 if "." in joined else pl.Int64, strict=False),
+        )
+        if (
+            "," in joined
+            and _PROOF_OF_A_COMMA.search(joined)
+            and not cells.str.contains(".", literal=True).any()
+        ):
+            plain = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+            if plain.null_count() == cells.null_count():
+                self.plain, self._has_commas = plain, True
 
     @property
     def is_plain(self) -> bool:
@@ -55,6 +61,10 @@ class Numbers:
 
     @functools.cached_property
     def evidence(self) -> Evidence:
+        if self._has_commas:
+            return Evidence(
+                (",",), n_proofs=len(set(_PROOF_OF_A_COMMA.findall("\n".join(self._probe))))
+            )
         if self.plain.dtype.is_integer():
             return Evidence(MARKS) if self.is_plain else weigh(self.odd, MARKS)
         n_proofs = len(set(itertools.islice(filter(_proves_a_point, self._probe), 10)))
@@ -82,7 +92,7 @@ class Numbers:
         plain = self.plain
         if plain.dtype.is_float() and math.isnan(plain.sum()):
             plain = plain.fill_nan(None)
-        is_regrouped = mark == "," and plain.dtype.is_float()
+        is_regrouped = mark == "," and plain.dtype.is_float() and not self._has_commas
         if self.is_plain and not is_regrouped:
             return plain
         odd = pl.concat([self.odd, self._pointed]).unique("text") if is_regrouped else self.odd
@@ -120,7 +130,7 @@ class Numbers:
         return all(self.cells.str.contains(pattern).any() for pattern in patterns)
 
     def has_thousands(self, mark: str | None) -> bool:
-        if mark == ",":
+        if mark == "," and not self._has_commas:
             return bool(self.cells.str.contains(r"\d\.\d{3}").any())
         return not self.is_plain and bool(self.odd["text"].str.contains(r"\d,\d{3}").any())
 
@@ -132,7 +142,7 @@ class Numbers:
                 return True
         if re.search(_CODE, "\n".join(self._probe), re.MULTILINE):
             return True
-        if len(self._probe) == self.cells.count():
+        if len(self._probe) >= len(self.cells):
             return False
         padded = self.cells.filter(self.cells.is_between(pl.lit("00"), pl.lit("0:")))
         others = padded if self.is_plain else pl.concat([padded, self.odd["text"]])
@@ -150,7 +160,7 @@ def _read(odd: pl.DataFrame) -> pl.DataFrame:
         .str.replace_all("\u2019", "'")
         .str.replace(r"^([-+]?)(inf(inity)?|∞)$", "${1}1e999")
         .str.replace(r"^(\p{Sc}) ?-$", "${1}0")  # as accountants write zero
-        .str.extract_groups(_PARTS)
+        .str.extract_groups(NUMBER_PARTS)
     )
     signs, closes = (
         pl.col("sign") + pl.col("inner_sign") + pl.col("minus"),
@@ -190,7 +200,7 @@ def _read(odd: pl.DataFrame) -> pl.DataFrame:
 
 
 def is_currency(unit: str) -> bool:
-    return bool(pl.Series([unit]).str.contains(f"^({_CURRENCY})$").item())
+    return re.fullmatch(CURRENCY, unit) is not None
 
 
 def are_points(numbers: pl.Series) -> bool:

@@ -1,7 +1,6 @@
 """Parsing a scoring table's text as the same columns were parsed in training."""
 
 import collections
-import itertools
 from collections.abc import Sequence
 
 import polars as pl
@@ -63,7 +62,9 @@ class RememberedParser:
                 values[at] = tidy(cells)
                 continue
             if (own := parsed.get(at)) is None:
-                values[at] = (truth_values if column.kind == "boolean" else times)(cells, True)
+                is_boolean = column.kind == "boolean"
+                read = truth_values if is_boolean else times
+                values[at] = read(cells, is_boolean or column.notation.unit == "s")
             elif isinstance(own, Numbers):
                 values[at] = self._numbers(column, own, self._convention(column, own, proven))
             else:
@@ -83,7 +84,8 @@ class RememberedParser:
             return given
         evidence, earlier = parsed.evidence, self._relied_on.get(column.name)
         known = earlier or column.notation.convention
-        if evidence.clash and known:
+        is_slip = evidence.proven == "ymd" and evidence.n_proofs < _ENOUGH_PROOFS  # as in 31/04/24
+        if known and (evidence.clash or is_slip or known == evidence.unlikely):
             return known
         if evidence.proven and known not in (None, evidence.proven):
             is_weak = evidence.n_proofs < _ENOUGH_PROOFS and evidence.doubtful
@@ -118,7 +120,7 @@ class RememberedParser:
         notation = column.notation
         units = {notation.unit or "%"}
         if not notation.unit:
-            units.update(itertools.islice(filter(is_currency, numbers.units), 1))
+            units.update(filter(is_currency, numbers.units))
         is_asked = name_key(column.name) in map(name_key, self.source.options.types)
         were_shares = notation.unit == "%" and not notation.has_points
         if were_shares and not is_asked and are_points(numbers.values(mark, set())):

@@ -15,6 +15,7 @@ _ANSWERS = {
     **dict.fromkeys(("no", "n", "f", "0", "0.0"), False),
 }
 _DURATION = rf"^(?<minus>-)?(?:(?<days>\d+) days?,? )?{CLOCK}$"
+_LAP = r"^[0-5]?\d:[0-5]\d[.,]\d+$"  # minutes and seconds
 _DAY_MICROSECONDS = 86_400_000_000
 
 
@@ -30,7 +31,12 @@ def truth_values(cells: pl.Series, are_certain: bool = False) -> pl.Series:
 def times(cells: pl.Series, are_certain: bool = False) -> pl.Series:
     """Times of day, or durations if any is longer. With `are_certain`, a number is seconds."""
     odd = odd_cells(cells, cells.is_not_null())
-    parts = odd.with_columns(parts=pl.col("plain").str.extract_groups(_DURATION)).unnest("parts")
+    parts = odd.with_columns(
+        parts=pl.col("plain")
+        .str.replace(_LAP, "0:$0")
+        .str.replace(r"^0:(\d:)", "0:0$1")
+        .str.extract_groups(_DURATION)
+    ).unnest("parts")
     seconds = seconds_of_day() + 86_400 * pl.col("days").cast(pl.Float64, strict=False).fill_null(0)
     seconds = pl.when(pl.col("minus").is_null()).then(seconds).otherwise(-seconds)
     if are_certain:

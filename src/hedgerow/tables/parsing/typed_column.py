@@ -36,6 +36,8 @@ class Draft:
             kind = "identifier"
         if kind == "number" and not notation.unit and are_points(values):
             notation = notation._replace(has_points=True)
+        if values.dtype == pl.Duration:  # which is written to text as seconds
+            notation = notation._replace(unit="s")
         return TypedColumn(self.name, values, kind, notation, self.notices)
 
     def error(self, problem: str) -> HedgerowError:

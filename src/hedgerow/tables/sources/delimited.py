@@ -46,6 +46,11 @@ def read_delimited(chunks: Iterator[Chunk], source: Source) -> Iterator[Batch]:
         if max(map(len, row), default=0) > MOST_CELL_BYTES:
             raise source.cell_too_long(line)
     header = read_header(head, lines, source)
+    if not separator and _are_spaced(head[header.n_rows - 1 :]):
+        source.notices.append(
+            f"{source.name} is read as one column. If spaces separate its cells, give "
+            "--separator space."
+        )
     body = itertools.chain([_after(first, lines[header.n_rows] - first.first_line)], chunks)
     width = len(header.names)
     grids = _grids(_at_least(body, width * _BYTES_FOR_A_COLUMN), dialect, width, source)
@@ -54,12 +59,17 @@ def read_delimited(chunks: Iterator[Chunk], source: Source) -> Iterator[Batch]:
 
 def _head(chunk: Chunk, dialect: Dialect) -> tuple[list[list[str]], list[int]]:
     """The first rows, and the line on which each starts, and then the line after them."""
-    reader = dialect.rows(dialect.without_padding(chunk.text).decode())
+    reader = dialect.rows(dialect.standard(chunk.text).decode())
     rows, lines = [], [chunk.first_line]
     for row in itertools.islice(reader, HEAD_ROWS):
         rows.append(row)
         lines.append(chunk.first_line + reader.line_num)
     return rows, lines
+
+
+def _are_spaced(rows: Sequence[Sequence[str]]) -> bool:
+    counts = {len(row[0].split()) if len(row) == 1 else 0 for row in rows if row}
+    return len(counts) in (1, 2) and min(counts) > 1
 
 
 def _after(chunk: Chunk, n_lines: int) -> Chunk:
@@ -105,7 +115,7 @@ def _parse(chunk: Chunk, dialect: Dialect, width: int, source: Source) -> tuple[
             chunk.first_line, f"starts a run of lines with far fewer than {width:,} cells each."
         )
     end = (_END + dialect.separator * (width - 1) + "\n").encode()
-    cells, ragged = _cells(dialect.without_padding(chunk.text) + end, dialect, width)
+    cells, ragged = _cells(dialect.standard(chunk.text) + end, dialect, width)
     for row in ragged.values():
         source.check_width(len(row))
     if ragged:
@@ -136,8 +146,7 @@ def _cells(text: bytes, dialect: Dialect, width: int) -> tuple[pl.DataFrame, dic
         pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(text) + 1),
         pyarrow.csv.ParseOptions(
             delimiter=dialect.separator,
-            quote_char=dialect.quote,
-            escape_char=dialect.escape or False,
+            quote_char=dialect.quote or False,
             newlines_in_values=True,
             ignore_empty_lines=False,
             invalid_row_handler=set_aside,

@@ -13,6 +13,7 @@ _TOTAL = re.compile(
     r"( general| général| geral| \(.*\)| \d.*| all)?\s?[:.]?$"
 )
 
+_ROWS_TO_JUDGE_BY = 5
 _SUMMARY = re.compile(
     r"(?i)(.*\b(totals?|sum)\b.*|average|avg|mean|median|count|min(imum)?|max(imum)?|std|all)[:.]?"
 )
@@ -46,22 +47,35 @@ def is_totals(row: Row, columns: Sequence[Profile], sum_at: Callable[[int, str],
     pairs = list(zip(row, columns, strict=False))
     words = [(cell, column) for cell, column in pairs if is_word(cell)]
     figures = [(at, cell) for at, (cell, _) in enumerate(pairs) if is_figure(cell)]
-    if len(words) > 1 or not figures or any(cell in column.values for cell, column in words):
+    if len(words) > 2 or not figures or any(cell in column.values for cell, column in words):
         return False
     sums = (sum_at(*figure) for figure in figures)
     is_unlike_data = any(not cell and not column.has_blanks for cell, column in pairs)
-    label, column = words[0] if words else ("", None)
-    if column and (_TOTAL.match(label) or _SUMMARY.fullmatch(label)):
-        adds_up = Sum.is_near if _TOTAL.match(label) else Sum.is_exact
-        return is_unlike_data or column.holds_figures or any(map(adds_up, sums))
+    if any(_TOTAL.match(cell) for cell, _ in words):
+        is_plain = len(words) == 1 and (is_unlike_data or words[0][1].holds_figures)
+        return is_plain or any(map(Sum.is_near, sums))
+    if words and columns[0].n_cells < _ROWS_TO_JUDGE_BY:  # a few rows may add up by chance
+        return False
     return is_unlike_data and all(map(Sum.is_exact, sums))
 
 
-def subtotal_label(row: Row) -> int | None:
-    """The place of a label such as `North total`, in a row that is otherwise nearly all figures."""
-    words = {at: cell.lower() for at, cell in enumerate(row) if is_word(cell)}
-    labels = (at for at, cell in words.items() if _TOTAL.match(cell) or cell.endswith(" total"))
-    return next(labels, None) if len(words) <= 2 else None
+def is_summary(row: Row, columns: Sequence[Profile]) -> bool:
+    """Such as `Average`. It may be a value or a name, so it goes only beside a row of totals."""
+    words = [(cell, own) for cell, own in zip(row, columns, strict=False) if is_word(cell)]
+    return (
+        len(words) == 1
+        and bool(_SUMMARY.fullmatch(words[0][0]))
+        and words[0][0] not in words[0][1].values
+    )
+
+
+def subtotal_label(row: Row, is_value: Callable[[int, str], bool]) -> int | None:
+    """The place of `Total`, or of `North total` below `North`, in a row of figures."""
+    words = {at: cell for at, cell in enumerate(row) if is_word(cell)}
+    for at, cell in words.items() if len(words) <= 2 else ():
+        if _TOTAL.match(cell) or (cell.lower().endswith(" total") and is_value(at, cell[:-6])):
+            return at
+    return None
 
 
 def is_note(row: Row, columns: Sequence[Profile], is_apart: bool, is_ragged: bool) -> bool:
@@ -81,5 +95,7 @@ def is_note(row: Row, columns: Sequence[Profile], is_apart: bool, is_ragged: boo
         return False
     if column is None or column.holds_figures or not column.values:
         return len(cells) == 1 or is_apart or " " in text
+    if column.n_cells < _ROWS_TO_JUDGE_BY and not is_ragged:
+        return is_apart
     most_words = max(len(value.split()) for value in column.values)
-    return is_apart or len(text.split()) > most_words + (not is_ragged)
+    return is_apart or len(text.split()) > most_words + (not is_ragged) * (1 + most_words // 2)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from hedgerow.errors import HedgerowError, listed
 from hedgerow.tables.sources.shapes import (
     COMMENT,
+    RULE,
     Profile,
     Row,
     filled,
@@ -23,9 +24,10 @@ from hedgerow.tables.sources.source import Source
 HEAD_ROWS = 200
 
 _MOST_ROWS_OF_DETAILS = 30
+_MOST_HEADER_ROWS = 4
 _SAMPLE_ROWS = 60
 _MOST_CELLS_SEEN = 100_000
-_BRACKETED = re.compile(r"[(\[].*[)\]]")
+_BRACKETED = re.compile(r"[(\[{].*[)\]}]")
 _DATE = re.compile(r"\d+([-/.])\d+\1\d+.*|.*[A-Za-z]{3}.*")
 _YEAR = re.compile(r"(19|20)\d\d")
 
@@ -37,12 +39,8 @@ class Header(NamedTuple):
 
 
 def read_header(head: Sequence[Sequence[str]], lines: Sequence[int], source: Source) -> Header:
-    rows = list(
-        map(
-            trimmed,
-            head[: max(_SAMPLE_ROWS, _MOST_CELLS_SEEN // (len(head[-1]) + 1))] if head else [],
-        )
-    )
+    n_seen = max(_SAMPLE_ROWS, _MOST_CELLS_SEEN // max([1, *map(len, head)]))
+    rows = list(map(trimmed, head[:n_seen]))
     if not any(map(any, rows)):
         raise HedgerowError(
             f"{source.name} is empty, or starts with {HEAD_ROWS} empty rows. "
@@ -53,7 +51,7 @@ def read_header(head: Sequence[Sequence[str]], lines: Sequence[int], source: Sou
         width = _usual_length(rows)
         return Header([f"column_{at + 1}" for at in range(width)], [], 0)
     at = _find(rows) if given is None else _given_row(rows, lines, given, source)
-    names, below = rows[at], [row for row in rows[at + 1 :] if any(row)]
+    names = rows[at]
     if given is None and _is_data(names, _profiles_below(rows, at)):
         raise source.error(
             lines[at],
@@ -66,17 +64,26 @@ def read_header(head: Sequence[Sequence[str]], lines: Sequence[int], source: Sou
     if at and len(filled(rows[at - 1])) > 1:  # a name that spans both rows of a two-row header
         above = rows[at - 1]
         names = [name or "".join(above[place : place + 1]) for place, name in enumerate(names)]
-    has_units = len(below) > 1 and _holds_units(rows[at + 1], _profiles_below(rows, at + 1))
-    if has_units and given is None:
-        source.leave_out("row of units", [lines[at + 1]])
+    end = at + 1
+    while end < min(len(rows), at + _MOST_HEADER_ROWS) and _belongs_to_header(rows, end, source):
+        source.leave_out("row of units or labels below the header", [lines[end]])
+        end += 1
+    below, written = [row for row in rows[end:] if any(row)], list(head[at])
+    if source.separator != "," and _have_row_labels(names, below):
+        names, written = ["", *names], ["", *written]
 
     # Many programs end every row, or every row but the header, with a separator.
     width = _usual_length(below or [names])
     if any(row[len(names) :] != [""] * (width - len(names)) for row in below if len(row) == width):
         width = len(names)
     width = max(width, len(names) - len(list(itertools.takewhile("".__eq__, reversed(names)))))
-    names = [*names, *[""] * width][:width]
-    return Header(names, list(head[at]), at + 1 + (has_units and given is None))
+    return Header([*names, *[""] * width][:width], written, end)
+
+
+def _have_row_labels(names: Row, rows: Sequence[Row]) -> bool:
+    """R gives its row labels no cell in the header."""
+    are_longer = all(len(row) == len(names) + 1 for row in rows) and any(row[-1] for row in rows)
+    return are_longer and len({row[0] for row in rows}) == len(rows) > 2
 
 
 def column_names(header: Header, kept: Sequence[int], source: Source) -> list[str]:
@@ -174,12 +181,13 @@ def _is_data(row: Row, columns: Sequence[Profile]) -> bool:
     """Names may be figures too: years, dates above numbers, or a rising series such as 0, 1, 2."""
     pairs = [(cell, column) for cell, column in zip(row, columns, strict=False) if cell]
     figures = [(cell, column) for cell, column in pairs if column.holds_figures]
-    if not figures or any(is_word(cell) for cell, _ in figures):
+    n_seen_below = sum(
+        cell in own.values for cell, own in pairs if own.is_repetitive and is_word(cell)
+    )
+    if any(is_word(cell) for cell, _ in figures):
         return False
-    if labels := [
-        cell in own.values for cell, own in pairs if own.is_repetitive and not own.holds_figures
-    ]:
-        return any(labels)
+    if n_seen_below > (0 if figures else max(1, len(pairs) // 2)):
+        return True
     cells = [cell for cell, _ in figures if is_figure(cell)]
     if not cells or all(map(_YEAR.fullmatch, cells)):
         return False
@@ -199,12 +207,23 @@ def _is_series(cells: Sequence[str]) -> bool:
     return counts or (len(steps) > 5 and min(steps) > 0)
 
 
-def _holds_units(row: Row, columns: Sequence[Profile]) -> bool:
-    pairs = list(zip(row, columns, strict=False))
-    units = [cell for cell, column in pairs if column.holds_figures and is_word(cell)]
-    others = [(cell, column) for cell, column in pairs if not column.holds_figures]
-    if not units or any(map(is_figure, row)) or any(cell in own.values for cell, own in others):
+def _belongs_to_header(rows: Sequence[Row], at: int, source: Source) -> bool:
+    """A drawn line, units, or further labels. A row that names something is data with odd words."""
+    row = rows[at]
+    if any(row) and RULE.fullmatch(" ".join(row)):
+        return True
+    if source.options.all_rows:
         return False
-    is_bracketed = all(map(_BRACKETED.fullmatch, units))
-    others_are_blank = bool(others) and not any(is_word(cell) for cell, _ in others)
-    return is_bracketed or others_are_blank or len(set(units)) > 1
+    pairs = list(zip(row, _profiles_below(rows, at), strict=False))
+    units = [cell for cell, column in pairs if column.holds_figures and is_word(cell)]
+    others = [cell for cell, column in pairs if not column.holds_figures]
+    is_like_data = any(
+        (cell in own.values and is_word(cell)) or cell[:1] in ("<", ">") for cell, own in pairs
+    )
+    if not units or is_like_data or any(map(is_figure, row)):
+        return False
+    if all(map(_BRACKETED.fullmatch, units)):
+        return True
+    if any(map(is_word, others)):
+        return len(set(units)) > 2 or len(set(filled(row))) == 2 < len(units)
+    return bool(others) or len(set(units)) > 1

@@ -45,6 +45,11 @@ def read_json(chunks: Iterator[Chunk], source: Source) -> Iterator[Batch]:
             )
         if not names:
             continue
+        if lines[-1:] == [1] and _holds_a_table(records[0]):
+            source.notices.append(
+                f"{source.name} is read as one row. If it holds a whole table, save that with an "
+                "object for each row."
+            )
         columns = (_column(name, [own.get(name) for own in records]) for name in names)
         try:
             batch = Batch(pl.DataFrame(list(columns)), lines)
@@ -117,6 +122,12 @@ def _flattened(record: Any, line: int, source: Source, depth: int = 0) -> Record
             raise source.error(line, f'gives column "{name}" twice. Rename one key.')
         flat |= cells
     return flat
+
+
+def _holds_a_table(record: Record) -> bool:
+    """As a list of objects under one key, or as pandas' default of an object for each column."""
+    has_rows = any(isinstance(own, str) and own.startswith("[{") for own in record.values())
+    return has_rows or all(name.rpartition(".")[2].isdigit() for name in record)
 
 
 def _too_deep(line: int, source: Source) -> HedgerowError:

@@ -12,7 +12,7 @@ import polars as pl
 
 from hedgerow.errors import counted, listed
 from hedgerow.tables.parsing.numbers import Numbers
-from hedgerow.tables.sources.foot import Sum, is_note, is_totals, subtotal_label
+from hedgerow.tables.sources.foot import Sum, is_note, is_summary, is_totals, subtotal_label
 from hedgerow.tables.sources.header import Header, column_names
 from hedgerow.tables.sources.shapes import (
     COMMENT,
@@ -84,6 +84,7 @@ class _Layout:
     def __init__(self, header: Header, source: Source) -> None:
         self.header, self.source = header, source
         self.named = [at for at, name in enumerate(header.names) if name]
+        self.header_line = 0  # of the last repeated header
         self.kept: dict[int, str] | None = None  # the columns, once the first batch has shown them
 
     def without_clutter(self, grid: Grid) -> Grid:
@@ -93,7 +94,10 @@ class _Layout:
             comments = [at for at in grid.ragged_rows() if COMMENT.match(grid.row(at)[0])]
             grid = self._leave_out(grid, "row of comments", comments)
         repeats = self._repeated_headers(grid)
-        feet = [pair for at in repeats for pair in self._foot(grid, at)]
+        feet = []
+        for at in repeats:
+            feet += self._foot(grid, at)
+            self.header_line = grid.lines[at]
         return self._leave_out_each(grid, feet + [(at, "repeated header row") for at in repeats])
 
     def without_foot(self, grid: Grid) -> Grid:
@@ -103,7 +107,8 @@ class _Layout:
         return self._leave_out_each(grid, self._foot(grid, len(grid.lines)))
 
     def batch(self, grid: Grid) -> Batch:
-        grid = self._leave_out(grid, "row of totals", _subtotals(grid.cells))
+        if not self.source.options.all_rows:
+            grid = self._leave_out(grid, "row of totals", _subtotals(grid.cells))
         self._check_lengths(grid)
         unnamed = [at for at, name in enumerate(self.header.names) if not name]
         used = {
@@ -157,7 +162,11 @@ class _Layout:
 
     def _foot(self, grid: Grid, end: int) -> list[tuple[int, str]]:
         """The totals and notes that come directly before this row, each with its reason."""
-        start = max(0, end - _MOST_FOOT_ROWS - _SAMPLE_ROWS)
+        top = bisect.bisect_right(grid.lines, self.header_line)
+        start, has_more_above = (
+            max(top, end - _MOST_FOOT_ROWS - _SAMPLE_ROWS),
+            self.kept is not None and not top,
+        )
         rows = {at: grid.row(at) for at in range(start, end)}
         most_filled = max((len(filled(row)) for row in rows.values()), default=0)
         sound = [
@@ -166,22 +175,27 @@ class _Layout:
             if 2 * len(filled(row)) > min(most_filled, len(self.named))
             and grid.lines[at] not in grid.ragged
         ]
-        foot = []
+        foot: list[tuple[int, str]] = []
+        summaries: list[tuple[int, str]] = []
         for at in range(end - 1, max(start, end - _MOST_FOOT_ROWS), -1):
-            above = [own for own in sound if own < at] or [start]
+            above, is_ragged = (
+                [own for own in sound if own < at] or [start],
+                grid.lines[at] in grid.ragged,
+            )
+            if self.source.options.all_rows and not is_ragged:
+                break
             columns = profiles([rows[own] for own in above[:_SAMPLE_ROWS]], grid.cells.width)
-            is_ragged = grid.lines[at] in grid.ragged
-            is_apart = self._has_gap(grid, above[-1], at)
-            if is_note(rows[at], columns, is_apart, is_ragged):
+            sums = functools.partial(_sum, grid.cells[top:at], has_more_above)
+            if is_note(rows[at], columns, self._has_gap(grid, above[-1], at), is_ragged):
                 foot.append((at, "row of notes"))
-            elif is_totals(
-                rows[at],
-                columns,
-                functools.partial(_sum, grid.cells.head(at), self.kept is not None),
-            ):
+            elif is_totals(rows[at], columns, sums):
+                foot, summaries = [*foot, *summaries, (at, "row of totals")], []
+            elif not is_summary(rows[at], columns):
+                break
+            elif any(reason == "row of totals" for _, reason in foot):
                 foot.append((at, "row of totals"))
             else:
-                break
+                summaries.append((at, "row of totals"))
         return foot
 
     def _has_gap(self, grid: Grid, above: int, below: int) -> bool:
@@ -243,11 +257,15 @@ def _empty_rows(grid: Grid) -> list[int]:
 
 def _subtotals(cells: pl.DataFrame) -> list[int]:
     """Rows with a label such as Total, figures, and a blank where every other row has a value."""
+
+    def label_of(row: int) -> int | None:
+        return subtotal_label(trimmed(cells.row(row)), lambda at, own: own in cells.to_series(at))
+
     with_gaps = (own for own in cells.iter_columns() if 0 < 2 * own.null_count() < len(cells))
     for column in itertools.islice(with_gaps, 20):
         rows = column.is_null().arg_true()
-        if all(subtotal_label(trimmed(cells.row(at))) is not None for at in rows):
-            labels = cells.to_series(subtotal_label(trimmed(cells.row(rows[0]))) or 0)
+        if all(label_of(row) is not None for row in rows):
+            labels = cells.to_series(label_of(rows[0]) or 0)
             if labels.is_in(labels.gather(rows).implode()).sum() <= len(rows):  # no data has them
                 return rows.to_list()
     return []

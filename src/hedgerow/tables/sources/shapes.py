@@ -4,18 +4,19 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from hedgerow.tables.values import GAP_WORDS
+from hedgerow.tables.spellings import label_key
+from hedgerow.tables.values import GAP_WORDS, NUMBER_PARTS
 
 Row = Sequence[str]  # cells without their outer spaces
 
 SPACES = "".join(map(chr, range(33))) + "\xa0\u2007\u202f\u3000\u200b\ufeff"
-_DIGITS = r"[-+\d\s.,'\u2019:/%$€£¥)eTZ]*( ?[ap]m)?"
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
-_FIGURE = re.compile(
-    rf"(?i)([-+\u2212(]?[$€£¥]?\s?[-+\u2212]?[.,]?|(\d\d?[- ])?{_MONTH}[-., ]+)\d{_DIGITS}$"
-)
-COMMENT = re.compile(r"#|//|```")
+COMMENT = re.compile(r"#|//|```|\+?-{3,}\+")
+RULE = re.compile(r"[-=+:| ]*[-=]{3}[-=+:| ]*")  # a line that is drawn under a header
 
+_NUMBER = re.compile(NUMBER_PARTS)
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
+_DATE_OR_TIME = re.compile(rf"((\d\d?[- ])?{_MONTH}[-., ]+)?\d[-+\d .,:/tz]*([ap]m)?")
+_LONGEST_FIGURE = 60
 _MOST_COLUMNS_SEEN = 200
 
 
@@ -26,6 +27,7 @@ class Profile(NamedTuple):
     holds_figures: bool
     is_repetitive: bool
     has_blanks: bool
+    n_cells: int
 
 
 def trimmed(row: Sequence[str | None]) -> list[str]:
@@ -38,7 +40,10 @@ def filled(row: Row) -> list[str]:
 
 def is_figure(cell: str) -> bool:
     """A number, or a date or a time."""
-    return _FIGURE.match(cell) is not None
+    if len(cell) > _LONGEST_FIGURE:
+        return False
+    text = label_key(cell)
+    return bool(_NUMBER.match(text) or _DATE_OR_TIME.fullmatch(text))
 
 
 def is_word(cell: str) -> bool:
@@ -53,6 +58,8 @@ def profiles(rows: Sequence[Row], width: int) -> list[Profile]:
         holds_figures = n_figures > 2 * sum(map(is_word, cells))
         is_repetitive = 0 < 2 * len(set(cells)) <= len(cells)
         columns.append(
-            Profile(frozenset(cells), holds_figures, is_repetitive, len(cells) < len(rows))
+            Profile(
+                frozenset(cells), holds_figures, is_repetitive, len(cells) < len(rows), len(cells)
+            )
         )
     return columns

@@ -51,10 +51,10 @@ def _with_own_numbers(cells: pl.Series) -> pl.Series:
         return cells
     if (is_marked | cells.str.contains(r"^-?(0|[1-9]\d*)$|^-?\d(\.\d+)?e[-+]\d+$")).all():
         return cells.cast(pl.Float64)
-    # Among text, only what could be taken for thousands needs a mark, and a zero will do.
-    return cells.str.replace(r"^(-?[1-9]\d{0,2}\.\d{3})e0$", "${1}0").str.replace(
-        r"^(-?\d+\.\d+)e0$", "$1"
-    )
+    # Beside decimal commas, what could be taken for thousands keeps a mark: a last zero.
+    if cells.str.contains(r"\d,\d").any():
+        cells = cells.str.replace(r"^(-?[1-9]\d{0,2}\.\d{3})e0$", "${1}0")
+    return cells.str.replace(r"^(-?\d+\.\d+)e0$", "$1")
 
 
 def _check_archive(content: bytes, source: Source) -> None:
