@@ -238,6 +238,12 @@ def test_labels_that_look_the_same(column, read):
     assert column("ab", "AB ", types={"x": "code"}) == ["ab", "AB"]
 
 
+def test_two_of_many_labels_are_joined(column):
+    keys = [f"K{number % 30_000}" for number in range(60_000)]
+    assert column(*keys, "Straße 1", "Straße 1", "STRASSE  1")[-2:] == ["Straße 1"] * 2
+    assert column(*keys) == keys
+
+
 def test_each_kind_of_column_is_named(rng):
     words = ["late", "broken", "refund", "thanks", "parcel", "again", "never", "good"]
     order = rng.permutation(100)

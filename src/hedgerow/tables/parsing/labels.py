@@ -13,10 +13,12 @@ _FEWEST_ROWS = 20  # with fewer, values may all differ by chance
 _MOST_ROWS_SEEN = 50_000
 _WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}]{1,2}|\p{Thai}{1,5}|\S*\p{L}\S*"
 _ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(u?u?id|guid|key|no|nr|num|number|ref|index|idx|row|serial|pk)\.?$)"
-    r"|(?i:^id[\W_]|"
-    r"^(unnamed: 0|column_1|__index_level_0__)$|^#$|^(row|user|customer|record)id$)|[a-z](I[Dd]|No|Key|Number)$"
+    r"(?i:(^|[\W_])(u?u?id|guid|key|no|nr|num|number|ref|index|idx|row|serial|pk)\.?$|^id[\W_])"
+    r"|(?i:^(unnamed: 0|column_1|__index_level_0__|#|(row|user|customer|record)id)$)"
+    r"|[a-z](I[Dd]|No|Key|Number)$"
 )
+_MANY_LABELS = 1000
+_ONE_CASE = (r"^[A-Z0-9_/-]+$", r"^[a-z0-9_/-]+$")
 _MEASURE_NAME = re.compile(
     r"(?i)^[a-z]_?\d*$|year|month|week|day|hour|time|period|step|epoch|age$|rank|size|value|dose"
     r"|count|amount|level|score|feature|price"
@@ -72,11 +74,13 @@ def are_row_numbers(name: str, numbers: pl.Series) -> bool:
 
 def as_labels(name: str, cells: pl.Series, keeps_case: bool = False) -> tuple[pl.Series, list[str]]:
     """Each label in its commonest spelling, and notices of what was joined or kept apart."""
+    if len(cells) > _MOST_ROWS_SEEN and _are_plain_keys(cells):
+        return cells, []
     written = cells.unique().drop_nulls()
     tidied = tidy(written)
     if not tidied.equals(written):
         cells = cells.replace(written, tidied)
-    same, apart = same_labels(tidied.drop_nulls().unique())
+    same, apart = same_labels(_close_to_another(tidied.drop_nulls().unique()))
     if keeps_case:
         same, apart = [group for group in same if len(set(map(appearance, group))) == 1], []
     notices = []
@@ -98,3 +102,19 @@ def as_labels(name: str, cells: pl.Series, keeps_case: bool = False) -> tuple[pl
             f"has codes that differ only in letter case, kept apart: {listed(apart[0])}."
         )
     return cells, notices
+
+
+def _are_plain_keys(cells: pl.Series) -> bool:
+    """Millions of keys in one letter case have nothing to join, and are slow to tell apart."""
+    probe = sample(cells)
+    return 2 * probe.n_unique() > len(probe) and any(
+        probe.str.contains(own).all() and cells.str.contains(own).all() for own in _ONE_CASE
+    )
+
+
+def _close_to_another(labels: pl.Series) -> pl.Series:
+    """Of many labels, only those need a closer look that share their letters and digits."""
+    if len(labels) <= _MANY_LABELS:
+        return labels
+    letters = labels.str.normalize("NFKC").str.to_uppercase().str.replace_all(r"[^\p{L}\p{N}]", "")
+    return labels.filter(letters.is_duplicated())

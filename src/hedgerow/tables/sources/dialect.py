@@ -58,8 +58,9 @@ def find_dialect(text: bytes, separator: str | None) -> Dialect:
     found = clevercsv.Sniffer().detect(sample, likely) or SimpleDialect("", "", "")
     separator = found.delimiter or likely[0]
     has_spaces = 2 * sample.count(f"{separator} ") > sample.count(separator)
+    has_escapes = found.escapechar == "\\" and '\\""' in sample  # else it may end a path
     is_padded = has_spaces or f'{separator} "' in sample
-    return Dialect(separator, _quote(sample, separator, found), found.escapechar == "\\", is_padded)
+    return Dialect(separator, _quote(sample, separator, found), has_escapes, is_padded)
 
 
 def _likely_separators(sample: str) -> Sequence[str]:

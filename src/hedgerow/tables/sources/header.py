@@ -163,7 +163,7 @@ def _outranks(rows: Sequence[Row], later: int, best: int) -> bool:
         return False
     columns = _profiles_below(rows, later)
     if not any(column.holds_figures or column.is_repetitive for column in columns):
-        return _is_aside(rows[best]) and len(rows[best]) == 1
+        return n_best == 1 and (n_names > 2 or _is_aside(rows[best]))
     pairs = list(zip(row, columns, strict=False))
     in_figures = [cell for cell, column in pairs if column.holds_figures and cell]
     return all(map(is_word, in_figures)) and (
