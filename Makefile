@@ -8,8 +8,9 @@ SYNC := $(UV) sync --quiet --frozen --inexact --compile-bytecode --python $(PYTH
 
 demo: runtime
 	mkdir -p build
-	$(BIN)/hedgerow train demo/credit.csv --target class --out build/credit.hedgerow
+	$(BIN)/hedgerow train demo/credit.csv --target class --out build/credit.hedgerow --report build/credit.html
 	$(BIN)/hedgerow predict build/credit.hedgerow demo/applicants.csv --out build/scored.csv
+	@echo "The report is build/credit.html"
 
 test: development
 	$(BIN)/pytest

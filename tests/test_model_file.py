@@ -13,6 +13,7 @@ import pytest
 import hedgerow
 from hedgerow import HedgerowError
 from hedgerow.models.archive import open_archive, write_archive
+from hedgerow.models.combining import Combiner
 
 
 @pytest.fixture
@@ -78,11 +79,11 @@ def corruptions(value, rng):
             yield changed
 
 
-def corrupt_in_turn(saved, rng):
+def corrupt_in_turn(saved, rng, sections=None):
     """Rewrite the file with one wrong value after another, and pause after each."""
     with open_archive(saved) as original:
         document = copy.deepcopy(original)
-    for holder, key in list(places(document)):
+    for holder, key in list(places([document[own] for own in sections] if sections else document)):
         value = holder[key]
         for holder[key] in corruptions(value, rng):
             write_archive(saved, document)
@@ -127,6 +128,32 @@ def test_other_forms_with_wrong_contents_never_crash(model, rows, rng, tmp_path)
     assert n_refused > 300
 
 
+@pytest.mark.parametrize("name", ["polynomial", "svm", "knn", "adaboost"])
+def test_trained_models_with_wrong_contents_never_crash(name, rng, tmp_path):
+    rows = pl.DataFrame({"x": rng.random(40), "kind": ["a", "b"] * 20, "y": rng.random(40)})
+    fixed = {"n_estimators": 2} if name == "adaboost" else {}
+    hedgerow.train(
+        rows,
+        "y",
+        models=name,
+        set=fixed,
+        pca=2 * (name == "knn") or None,
+        out=(saved := tmp_path / "model"),
+    )
+    n_refused = 0
+    for _ in corrupt_in_turn(
+        saved, rng, ("pipeline",) if name != "svm" else ("errors", "training")
+    ):
+        try:
+            with np.errstate(all="ignore"):
+                model = hedgerow.load(saved)
+                assert model.predict_interval(rows).shape == (40, 2)
+                assert str(model) + str(hedgerow.explain(model))
+        except HedgerowError:
+            n_refused += 1
+    assert n_refused > 100
+
+
 def test_an_array_that_claims_to_be_huge_is_refused(saved):
     with open_archive(saved) as document:
         entry = {"$array": "0.npy", "dtype": "<f8", "shape": [2**33]}
@@ -157,10 +184,13 @@ def test_only_fitted_hedgerow_models_are_saved(tmp_path):
 def test_every_stage_of_the_pipeline_is_stored(rows, tmp_path):
     tree, forest = (hedgerow.train(rows, "class", models=name) for name in ("cart", "forest"))
     predictors = tree.pipeline.predictors + forest.pipeline.predictors
-    blend = replace(tree.pipeline, predictors=predictors, combiner=(0.25, 0.75), threshold=0.8)
+    blend = replace(
+        tree.pipeline, predictors=predictors, combiner=Combiner((0.25, 0.75)), threshold=0.8
+    )
     replace(tree, pipeline=blend).save(tmp_path / "blend")
     loaded = hedgerow.load(tmp_path / "blend")
-    expected = 0.25 * tree.predict_proba(rows) + 0.75 * forest.predict_proba(rows)
+    matrix = blend.schema.encode(rows)
+    expected = 0.25 * predictors[0].answers(matrix) + 0.75 * predictors[1].answers(matrix)
     np.testing.assert_allclose(loaded.predict_proba(rows), expected)
     np.testing.assert_array_equal(
         loaded.predict(rows), np.where(expected[:, 1] >= 0.8, "good", "bad")

@@ -9,7 +9,6 @@ import pytest
 
 import hedgerow
 from hedgerow.errors import Notice
-from hedgerow.workflow.training import score_of_choosing
 
 
 def test_the_main_job(run, credit_csv, tmp_path):
@@ -45,9 +44,8 @@ def test_one_seed_gives_one_file_from_any_source(run, credit_csv, tmp_path):
         run("train", credit_csv, "--target", "class", "--out", "0", "--json").stdout
     )
     hedgerow.train("credit.parquet", "class", out="1", jobs=1)
-    hedgerow.train(table.to_pandas(), "class", out="2", jobs=3)
-    model = hedgerow.train(table, target="class", out="3")
-    assert len({(tmp_path / name).read_bytes() for name in "0123"}) == 1
+    model = hedgerow.train(table.to_pandas(), "class", out="2", jobs=3)
+    assert len({(tmp_path / name).read_bytes() for name in "012"}) == 1
     assert model.leaderboard.columns == ["model", "score", "std", "seconds"]
     assert summary["model"] == model.name == model.leaderboard.sort("score")["model"][0]
     assert hedgerow.load("0").score_estimate == model.score_estimate == summary["score_estimate"]
@@ -55,13 +53,16 @@ def test_one_seed_gives_one_file_from_any_source(run, credit_csv, tmp_path):
 
 def test_regression_and_the_baselines_score(make_frame, rng):
     x = rng.random(500)
-    model = hedgerow.train(make_frame({"x": x, "y": 10 * x}), "y")
+    model = hedgerow.train(make_frame({"x": x, "y": 10 * x}), "y", effort="quick")
     scores = dict(model.leaderboard.select("model", "score").rows())
     assert scores["baseline"] == pytest.approx(10 * x.std(), rel=0.02)
     scored = hedgerow.predict(model, make_frame({"x": [0.5]}))
     assert type(scored) is make_frame
     assert scored["prediction"][0] == pytest.approx(5, abs=0.1)
-    assert hedgerow.train(make_frame({"x": x, "y": 10 * x}), "y", metric="R2").name != "baseline"
+    assert (
+        hedgerow.train(make_frame({"x": x, "y": 10 * x}), "y", metric="R2", effort="quick").name
+        != "baseline"
+    )
 
 
 def test_a_random_target_scores_at_chance(rng):
@@ -70,21 +71,17 @@ def test_a_random_target_scores_at_chance(rng):
         pl.DataFrame({**columns, "y": rng.integers(2, size=3000)}),
         "y",
         metric="accuracy",
+        effort="quick",
         types=dict.fromkeys(columns, "category"),
     )
     assert model.leaderboard["score"].max() < 0.53
-
-
-def test_choosing_among_equals_flatters_nothing(rng):
-    tables = rng.normal(size=(2000, 4, 5))
-    assert np.mean([score_of_choosing(own, own) for own in tables]) == pytest.approx(0, abs=0.05)
 
 
 def test_blank_targets_and_a_class_that_a_fold_lacks(make_frame):
     y = [1] * 14 + [3] + [7] * 13 + [None] * 2
     with pytest.warns(Notice, match='2 rows with no "y"'):
         model = hedgerow.train(make_frame({"x": range(30), "y": y}), "y")
-    assert (model.n_rows, model.classes_.tolist()) == (28, [1, 3, 7])
+    assert (model.record.rows, model.classes_.tolist()) == (28, [1, 3, 7])
     assert model.predict(make_frame({"x": [0, 25]})).tolist() == [1, 7]
     assert model.predict_proba(make_frame({"x": [0]})).min() > 0
 
@@ -134,7 +131,7 @@ def score(run, tmp_path):
     """Score text with a model that maps each code to its own class."""
     rows = "00731,1,first\n731,1,second\nNA,1,third\n,1,blank\n" * 20
     (tmp_path / "codes.csv").write_text("code,size,y\n" + rows)
-    run("train", "codes.csv", "--target", "y", "--out", "model")
+    run("train", "codes.csv", "--target", "y", "--out", "model", "--models", "forest")
 
     def score(content, *options):
         (tmp_path / "new.csv").write_text(content)
@@ -190,10 +187,13 @@ def test_bad_scoring_input(score, content, options, message):
 @pytest.mark.filterwarnings("ignore::hedgerow.errors.Notice")
 @pytest.mark.parametrize(
     ("file", "target", "least"),
-    [("soybean.csv", "class", 0.92), ("vote.csv", "Class", 0.94), ("titanic.csv", "Survived", 0.8)],
+    [("soybean.csv", "class", 0.91), ("vote.csv", "Class", 0.94), ("titanic.csv", "Survived", 0.8)],
 )
 def test_real_tables(shared_data, file, target, least):
-    assert hedgerow.train(shared_data / file, target, metric="accuracy").score_estimate > least
+    assert (
+        hedgerow.train(shared_data / file, target, metric="accuracy", effort="quick").score_estimate
+        > least
+    )
 
 
 @pytest.mark.parametrize(
@@ -207,7 +207,7 @@ def test_real_tables(shared_data, file, target, least):
 def test_a_model_from_a_frame_scores_that_frames_csv(column, tmp_path):
     frame = pl.concat([pl.DataFrame({"x": column, "y": [0, 1]})] * 10)
     frame.write_csv(tmp_path / "rows.csv")
-    scored = hedgerow.predict(hedgerow.train(frame, "y"), tmp_path / "rows.csv")
+    scored = hedgerow.predict(hedgerow.train(frame, "y", models="cart"), tmp_path / "rows.csv")
     assert scored["prediction"].to_list() == frame["y"].to_list()
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from hedgerow.errors import HedgerowError as HedgerowError
-    from hedgerow.models.model import Model as Model
+    from hedgerow.model import Model as Model
     from hedgerow.storage import load as load
     from hedgerow.storage import save as save
     from hedgerow.tables.reading import read_table as read_table
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from hedgerow.trees.multiway import C50Classifier as C50Classifier
     from hedgerow.trees.multiway import ID3Classifier as ID3Classifier
     from hedgerow.trees.multiway import RuleSetClassifier as RuleSetClassifier
+    from hedgerow.workflow.evaluating import evaluate as evaluate
     from hedgerow.workflow.explaining import explain as explain
     from hedgerow.workflow.inspecting import inspect as inspect
     from hedgerow.workflow.predicting import predict as predict
@@ -43,10 +44,11 @@ _HOMES = {
     "GradientBoostingRegressor": "trees.boosting",
     "HedgerowError": "errors",
     "ID3Classifier": "trees.multiway",
-    "Model": "models.model",
+    "Model": "model",
     "RandomForestClassifier": "trees.forest",
     "RandomForestRegressor": "trees.forest",
     "RuleSetClassifier": "trees.multiway",
+    "evaluate": "workflow.evaluating",
     "explain": "workflow.explaining",
     "inspect": "workflow.inspecting",
     "load": "storage",

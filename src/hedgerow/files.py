@@ -4,7 +4,7 @@ import contextlib
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
@@ -53,3 +53,16 @@ def check_writable(path: PathLike, *inputs: object) -> None:
             raise HedgerowError(
                 f"{path} is an input, and would be overwritten. Choose another name."
             )
+
+
+def check_outputs(paths: Sequence[PathLike | None], *inputs: object) -> None:
+    named = [Path(path) for path in paths if path is not None]
+    for path in named:
+        check_writable(path, *inputs)
+    if len({path.resolve() for path in named}) < len(named):
+        raise HedgerowError(f"Two outputs are both named {named[0]}. Rename one.")
+
+
+def write_page(path: PathLike, page: str) -> None:
+    with whole_file(path) as file:
+        file.write(page.encode(errors="backslashreplace"))

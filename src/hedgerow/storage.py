@@ -1,10 +1,11 @@
 """`hedgerow.save` and `hedgerow.load`, for estimators and workflow models alike."""
 
+import os
 from typing import Any
 
 from hedgerow.files import PathLike
+from hedgerow.model import Model
 from hedgerow.models.archive import open_archive, write_archive
-from hedgerow.models.model import Model
 from hedgerow.models.pipeline import Pipeline
 from hedgerow.models.pipeline_format import pack_pipeline, unpack_pipeline
 
@@ -32,7 +33,10 @@ def load(path: PathLike) -> Any:
         return unpack_estimator(document["estimator"], pipeline)
 
 
-def load_pipeline(path: PathLike) -> Pipeline:
-    """Only what scoring needs, which never includes scikit-learn."""
-    with open_archive(path) as document:
-        return unpack_pipeline(document["pipeline"])
+def open_model(model: Any) -> tuple[Pipeline, Model | None]:
+    """From a path, a `Model` or an estimator. Reading a file never imports scikit-learn."""
+    if not isinstance(model, str | os.PathLike):
+        return model.pipeline, model if isinstance(model, Model) else None
+    with open_archive(model) as document:
+        pipeline = unpack_pipeline(document["pipeline"])
+        return pipeline, None if "estimator" in document else Model.unpack(document, pipeline)

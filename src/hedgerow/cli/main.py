@@ -10,8 +10,10 @@ from typing import Annotated, Any
 import typer
 
 import hedgerow
+from hedgerow.cli.arguments import AsJson, Data, Jobs, ModelFile, Report
 from hedgerow.cli.reading_options import with_reading_options
-from hedgerow.cli.terminal import progress, reporting
+from hedgerow.cli.terminal import print_result, progress, reporting
+from hedgerow.cli.train import train
 
 app = typer.Typer(
     help="From a table to a tested model, and from the model to predictions.",
@@ -21,19 +23,6 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-Data = Annotated[
-    str,
-    typer.Argument(
-        metavar="DATA",
-        help="A CSV, xlsx, xls, ods, Parquet, JSON Lines or ARFF file, a folder of Parquet parts, "
-        "or - for standard input.",
-    ),
-]
-Jobs = Annotated[
-    int | None, typer.Option(metavar="N", help="Threads to use.", show_default="every CPU")
-]
-AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 
 
 def _print_version(wanted: bool) -> None:
@@ -58,90 +47,23 @@ def _options(
 @with_reading_options
 def inspect(
     data: Data,
-    report: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Also write a page of distributions and associations."),
-    ] = None,
+    report: Report = None,
     as_json: AsJson = False,
     **overrides: Any,
 ) -> None:
     """Show how a file is read, and what each column holds."""
     with reporting(), progress(f"reading {data}") as show:
         inspection = hedgerow.inspect(data, report=report, on_progress=show, **overrides)
-    print(json.dumps(inspection.summary(), indent=2) if as_json else inspection)
-    if report:
-        print(f"Wrote the report to {report}.", file=sys.stderr)
+    print_result(inspection, as_json, report)
 
 
-@app.command()
-@with_reading_options
-def train(
-    data: Data,
-    target: Annotated[str, typer.Option(metavar="COL", help="The column to predict.")],
-    out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Where to save the best model.")
-    ] = None,
-    models: Annotated[
-        str | None,
-        typer.Option(
-            metavar="NAMES",
-            help="Some of baseline, cart, id3, c45, c50, rules, forest, extra-trees, boosting.",
-            show_default="all",
-        ),
-    ] = None,
-    metric: Annotated[
-        str | None,
-        typer.Option(
-            metavar="NAME",
-            help="log_loss or accuracy; rmse, mae or r2.",
-            show_default="log_loss or rmse",
-        ),
-    ] = None,
-    task: Annotated[
-        str | None,
-        typer.Option(
-            metavar="NAME", help="classification or regression.", show_default="from the target"
-        ),
-    ] = None,
-    folds: Annotated[int, typer.Option(metavar="N", help="Folds of cross-validation.")] = 5,
-    ignore: Annotated[
-        list[str] | None,
-        typer.Option(metavar="COL", help="A column to leave out. May be repeated."),
-    ] = None,
-    seed: Annotated[int, typer.Option(metavar="N", help="One seed gives one model.")] = 0,
-    jobs: Jobs = None,
-    as_json: AsJson = False,
-    **overrides: Any,
-) -> None:
-    """Compare models by cross-validation, and save the best."""
-    from hedgerow.report.leaderboard import leaderboard_text
-
-    with reporting(), progress(f"reading {data}") as show:
-        model = hedgerow.train(
-            data,
-            target,
-            out=out,
-            models=models,
-            metric=metric,
-            task=task,
-            folds=folds,
-            ignore=ignore or (),
-            seed=seed,
-            jobs=jobs,
-            on_progress=show,
-            **overrides,
-        )
-    print(json.dumps(model.summary(), indent=2) if as_json else leaderboard_text(model))
-    print(
-        f"Saved {model.name} to {out}." if out else "Nothing was saved: add --out FILE.",
-        file=sys.stderr,
-    )
+app.command()(with_reading_options(train))
 
 
 @app.command()
 @with_reading_options
 def predict(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")],
+    model: ModelFile,
     data: Data,
     out: Annotated[
         Path | None,
@@ -150,6 +72,10 @@ def predict(
             help="A .csv, .tsv, .parquet, .jsonl or .xlsx file.",
             show_default="CSV on standard output",
         ),
+    ] = None,
+    level: Annotated[
+        float | None,
+        typer.Option(metavar="SHARE", help="For a number, add an interval that holds this share."),
     ] = None,
     jobs: Jobs = None,
     as_json: AsJson = False,
@@ -164,26 +90,82 @@ def predict(
     with reporting(), progress(f"scoring {data}", is_quiet) as show:
         if out is None:
             form = ".json" if as_json else ".csv"
-            write_predictions(model, data, sys.stdout.buffer, form, jobs, show, **overrides)
+            write_predictions(model, data, sys.stdout.buffer, form, jobs, show, level, **overrides)
             return
-        n_rows = hedgerow.predict(model, data, out=out, jobs=jobs, on_progress=show, **overrides)
+        n_rows = hedgerow.predict(
+            model, data, out=out, level=level, jobs=jobs, on_progress=show, **overrides
+        )
     print(f"Wrote {counted(n_rows, 'row')} to {out}.", file=sys.stderr)
     if as_json:
         print(json.dumps({"rows": n_rows, "out": str(out)}))
 
 
 @app.command()
+@with_reading_options
+def evaluate(
+    model: ModelFile,
+    data: Data,
+    report: Report = None,
+    target: Annotated[
+        str | None, typer.Option(metavar="COL", help="The true values.", show_default="the model's")
+    ] = None,
+    metric: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The headline.", show_default="the model's")
+    ] = None,
+    weight: Annotated[str | None, typer.Option(metavar="COL", help="Each row's weight.")] = None,
+    jobs: Jobs = None,
+    as_json: AsJson = False,
+    **overrides: Any,
+) -> None:
+    """Score a model on new labelled rows."""
+    with reporting(), progress(f"scoring {data}"):
+        evaluation = hedgerow.evaluate(
+            model,
+            data,
+            report=report,
+            target=target,
+            metric=metric,
+            weight=weight,
+            jobs=jobs,
+            **overrides,
+        )
+    print_result(evaluation, as_json, report)
+
+
+@app.command()
+@with_reading_options
 def explain(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")],
+    model: ModelFile,
+    data: Annotated[
+        str | None, typer.Argument(metavar="[DATA]", help="Rows to give the reasons for.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the rows' reasons as a table.")
+    ] = None,
+    reasons: Annotated[int, typer.Option(metavar="N", help="Reasons for each row.")] = 3,
     max_depth: Annotated[
         int | None, typer.Option(metavar="N", help="Levels of a tree to show.", show_default="all")
     ] = None,
+    jobs: Jobs = None,
     as_json: AsJson = False,
+    **overrides: Any,
 ) -> None:
-    """Print the model's tree or rules, and how much each column matters."""
-    with reporting():
-        explanation = hedgerow.explain(model, max_depth=max_depth)
-    print(json.dumps(vars(explanation), indent=2) if as_json else explanation)
+    """Print a readable model and what it relies on, or the reasons for each row."""
+    with reporting(), progress("explaining") as show:
+        explanation = hedgerow.explain(
+            model,
+            data,
+            out=out,
+            reasons=reasons,
+            max_depth=max_depth,
+            jobs=jobs,
+            on_progress=show,
+            **overrides,
+        )
+    if out is None or as_json:
+        print_result(explanation, as_json)
+    if out is not None:
+        print(f"Wrote the reasons to {out}.", file=sys.stderr)
 
 
 def main() -> None:

@@ -7,6 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
+from hedgerow.cli.arguments import pairs
+
 _OPTIONS: dict[str, Any] = {
     "sheet": Annotated[
         str | None, typer.Option(metavar="NAME", help="A workbook's sheet, by name or number.")
@@ -43,10 +45,7 @@ def with_reading_options(verb: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(verb)
     def run(*, types: list[str] | None, **given: Any) -> None:
-        pairs = [entry.rpartition("=") for entry in types or ()]
-        if not all(name for name, _, _ in pairs):
-            raise typer.BadParameter("write it as COL=TYPE, as in zip=code.", param_hint="--type")
-        verb(types={name: kind for name, _, kind in pairs}, **given)
+        verb(types=pairs(types, "--type", "zip=code"), **given)
 
     *own, _ = inspect.signature(verb).parameters.values()
     added = [

@@ -1,6 +1,7 @@
-"""Errors, notices and progress, all on standard error."""
+"""Results on standard output; errors, notices and progress on standard error."""
 
 import contextlib
+import json
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -11,6 +12,12 @@ import typer
 from hedgerow.errors import HedgerowError, Notice, printable
 
 BAD_INPUT = 2
+
+
+def print_result(result: Any, as_json: bool, report: object = None) -> None:
+    print(json.dumps(result.summary(), indent=2, default=str) if as_json else result)
+    if report:
+        print(f"Wrote the report to {report}.", file=sys.stderr)
 
 
 @contextlib.contextmanager

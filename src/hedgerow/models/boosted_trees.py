@@ -1,7 +1,7 @@
 """The boosted form: a baseline plus the sum of many trees, through a link."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,36 +11,13 @@ from hedgerow.engine.arrays import Floats
 from hedgerow.engine.nodes import LINE_BITS
 from hedgerow.engine.replay import BLOCK, MAX_NODES, Script, replay, write_script
 from hedgerow.models.ensemble import Ensemble
+from hedgerow.models.links import LINKS
 from hedgerow.tables.schema import Matrix
 from hedgerow.threads import run_all
 
 _ROWS_FOR_REPLAY = 48
 _BLOCK_CELLS, _MOST_BLOCKS = 1 << 17, 16
 _STAGED_TREES = 32
-_LARGEST_EXPONENT = 700.0
-_AGAINST = np.array([[1.0], [-1.0]])  # turns the log odds into those against each class
-
-
-def _exp(scores: Floats) -> Floats:
-    return np.exp(np.minimum(scores, _LARGEST_EXPONENT))
-
-
-def _logistic(scores: Floats) -> Floats:
-    return np.asarray(1.0 / (1.0 + _exp(_AGAINST * scores.T))).T
-
-
-def _softmax(scores: Floats) -> Floats:
-    powers = np.exp(scores - scores.max(axis=1, keepdims=True))
-    return np.asarray(powers / powers.sum(axis=1, keepdims=True))
-
-
-LINKS: dict[str, Callable[[Floats], Floats]] = {
-    "identity": np.copy,
-    "sorted": np.sort,  # quantiles that cross are put in order, which can only lessen their loss
-    "exp": _exp,
-    "logistic": _logistic,
-    "softmax": _softmax,
-}
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,7 +19,7 @@ def importances(predictor: Predictor, n_columns: int) -> Floats:
         sources = predictor.sources(n_columns)
         total += np.bincount(sources, NodeTable(form, None).importances(len(sources)))
     else:
-        for index in range(form.trees.n_trees):
-            falls = NodeTable(form, index).importances(n_columns)
+        for index in range(predictor.ensemble.trees.n_trees):
+            falls = NodeTable(predictor.ensemble, index).importances(n_columns)
             total += falls / (falls.sum() or 1.0)
     return total / (total.sum() or 1.0)

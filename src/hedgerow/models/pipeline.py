@@ -4,13 +4,16 @@ Every stage is plain arrays. Between predictor and decision the data is *answers
 a column for each output, or for each class of each output.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow.engine.arrays import Floats, Longs
+from hedgerow.models.array_forms import Kernel, Layers, Neighbours, Votes
+from hedgerow.models.combining import Calibrator, Combiner
+from hedgerow.models.design import Design
 from hedgerow.models.ensemble import Ensemble
 from hedgerow.models.level_scores import LevelScores
 from hedgerow.models.rule_list import RuleList
@@ -46,7 +49,9 @@ class Predictor:
     """A form, with the transforms that were fitted for it."""
 
     transforms: tuple[LevelScores, ...]
-    form: Ensemble | RuleList
+    form: Ensemble | RuleList | Layers | Kernel | Neighbours | Votes
+    design: Design | None = None  # for a form that needs finite numbers. It has no other transform.
+    smoothing: float = 0.0  # the share of each probability that is spread over all the classes
 
     @property
     def ensemble(self) -> Ensemble:
@@ -57,10 +62,14 @@ class Predictor:
     def transform(self, matrix: Matrix) -> Matrix:
         for transform in self.transforms:
             matrix = transform.apply(matrix)
-        return matrix
+        return self.design.apply(matrix) if self.design else matrix
 
     def answers(self, matrix: Matrix, n_jobs: int | None = None) -> Floats:
-        return self.form.predict(self.transform(matrix), n_jobs)
+        return self.smoothed(self.form.predict(self.transform(matrix), n_jobs))
+
+    def smoothed(self, answers: Floats) -> Floats:
+        share = self.smoothing
+        return (1 - share) * answers + share / int(answers.shape[1]) if share else answers
 
     def sources(self, n_columns: int) -> Longs:
         """For each column that the form sees, the table's column that it comes from."""
@@ -73,33 +82,18 @@ class Predictor:
 
 
 @dataclass(frozen=True, eq=False)
-class Smoothing:
-    """A calibrator that spreads a small share of each probability over all the classes."""
-
-    share: float
-
-    def apply(self, probabilities: Floats) -> Floats:
-        return (1 - self.share) * probabilities + self.share / int(probabilities.shape[1])
-
-
-@dataclass(frozen=True, eq=False)
 class Pipeline:
     schema: Schema
     outcome: Outcome
     predictors: tuple[Predictor, ...]
-    combiner: tuple[float, ...] = (1.0,)  # the weight of each predictor's answers
-    calibrator: Smoothing | None = None
+    combiner: Combiner = field(default_factory=Combiner)
+    calibrator: Calibrator | None = None
     threshold: float | None = None  # of two classes, the second is chosen from this probability
     costs: Floats | None = None  # by true and chosen class: the least expected cost is chosen
 
     def answers(self, matrix: Matrix, n_jobs: int | None = None) -> Floats:
         """Answers for rows that the schema has encoded."""
-        first, *others = self.predictors
-        answers = first.answers(matrix, n_jobs)
-        if others:
-            answers *= self.combiner[0]
-            for weight, predictor in zip(self.combiner[1:], others, strict=True):
-                answers += weight * predictor.answers(matrix, n_jobs)
+        answers = self.combiner.apply([own.answers(matrix, n_jobs) for own in self.predictors])
         return self.calibrator.apply(answers) if self.calibrator else answers
 
     def choose(self, answers: Floats) -> list[Longs]:

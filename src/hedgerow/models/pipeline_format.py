@@ -7,11 +7,22 @@ from numpy.typing import NDArray
 
 from hedgerow.engine.nodes import MAX_COLUMNS
 from hedgerow.models.archive import Document, checked, require, whole
-from hedgerow.models.boosted_trees import LINKS, BoostedTrees
+from hedgerow.models.array_format import (
+    ARRAY_FORMS,
+    ArrayForm,
+    finite,
+    pack_array_form,
+    pack_design,
+    unpack_array_form,
+    unpack_design,
+)
+from hedgerow.models.boosted_trees import BoostedTrees
+from hedgerow.models.combining import Calibrator, Combiner
 from hedgerow.models.ensemble import Ensemble
 from hedgerow.models.level_scores import LevelScores
+from hedgerow.models.links import CLASS_LINKS, LINKS
 from hedgerow.models.multiway_trees import MultiwayTrees
-from hedgerow.models.pipeline import Outcome, Pipeline, Predictor, Smoothing
+from hedgerow.models.pipeline import Outcome, Pipeline, Predictor
 from hedgerow.models.rule_list import RuleList, pack_rules, unpack_rules
 from hedgerow.models.schema_format import pack_schema, unpack_schema
 from hedgerow.models.tree_format import pack_ensemble, unpack_ensemble
@@ -37,18 +48,22 @@ def pack_pipeline(pipeline: Pipeline) -> Document:
                     }
                     for transform in predictor.transforms
                 ],
+                "design": predictor.design and pack_design(predictor.design),
+                "smoothing": predictor.smoothing,
                 **_pack_form(predictor.form),
             }
             for predictor in pipeline.predictors
         ],
-        "combiner": {"form": "weights", "weights": pipeline.combiner},
-        "calibrator": calibrator and {"form": "smoothing", "share": calibrator.share},
+        "combiner": vars(pipeline.combiner),
+        "calibrator": calibrator and vars(calibrator),
         "threshold": pipeline.threshold,
         "costs": pipeline.costs,
     }
 
 
-def _pack_form(form: Ensemble | RuleList) -> Document:
+def _pack_form(form: Ensemble | RuleList | ArrayForm) -> Document:
+    if isinstance(form, ArrayForm):
+        return pack_array_form(form)
     if isinstance(form, RuleList):
         return {"form": "rules", **pack_rules(form)}
     if isinstance(form, MultiwayTrees):
@@ -62,21 +77,24 @@ def _pack_form(form: Ensemble | RuleList) -> Document:
 def unpack_pipeline(stored: Document) -> Pipeline:
     schema, outcome = unpack_schema(stored["schema"]), _unpack_outcome(stored["outcome"])
     predictors = tuple(_unpack_predictor(own, schema, outcome) for own in stored["predictors"])
-    weights = tuple(map(_share, _of_form(stored["combiner"], "weights")["weights"]))
+    weights = finite(stored["combiner"]["weights"], len(predictors))
+    combiner = Combiner(tuple(map(_share, weights)), stored["combiner"]["is_geometric"] is True)
+    has_one_set = len(outcome.classes) == 1
     require(
-        len(weights) == len(predictors) and np.isclose(sum(weights), 1), "the combiner is wrong"
+        np.isclose(sum(weights), 1) and has_one_set >= combiner.is_geometric,
+        "the combiner is wrong",
     )
     calibrator = threshold = costs = None
-    if stored["calibrator"] is not None:
-        require(len(outcome.classes) == 1, "only one set of classes can be calibrated")
-        calibrator = Smoothing(_share(_of_form(stored["calibrator"], "smoothing")["share"]))
+    if (own := stored["calibrator"]) is not None:
+        require(outcome.n_outputs == 1, "only one output can be calibrated")
+        calibrator = Calibrator(float(finite(own["scale"])), finite(own["offsets"], outcome.width))
     if stored["threshold"] is not None:
         require([len(own) for own in outcome.classes] == [2], "a threshold needs two classes")
         threshold = _share(stored["threshold"])
     if stored["costs"] is not None:
         costs = checked(stored["costs"], "f", outcome.width, outcome.width).astype(np.float64)
         require(len(outcome.classes) == 1 and np.isfinite(costs).all(), "the costs are wrong")
-    return Pipeline(schema, outcome, predictors, weights, calibrator, threshold, costs)
+    return Pipeline(schema, outcome, predictors, combiner, calibrator, threshold, costs)
 
 
 def _unpack_outcome(stored: Document) -> Outcome:
@@ -95,26 +113,42 @@ def _unpack_classes(stored: Any) -> NDArray[Any]:
 
 
 def _unpack_predictor(stored: Document, schema: Schema, outcome: Outcome) -> Predictor:
-    if stored["form"] == "rules":
-        rules = unpack_rules(stored, schema)
-        require(
-            (rules.width, 1) == (outcome.width, outcome.n_outputs),
-            "the answers do not fit the target",
-        )
-        return Predictor((), rules)
+    design = None if stored["design"] is None else unpack_design(stored["design"], schema)
     transforms = tuple(_unpack_level_scores(own, schema, outcome) for own in stored["transforms"])
-    require(len(transforms) == bool(schema.categories), "the categories have no scores")
     n_added = sum(len(transform.by_class) for transform in transforms)
-    form = unpack_ensemble(stored, schema.n_columns + n_added)
-    if stored["form"] == "multiway_trees":
-        form = MultiwayTrees(form.trees, form.criterion, form.n_outputs)
-    if stored["form"] in ("trees", "multiway_trees"):
-        fits = form.n_outputs == outcome.n_outputs and not n_added
+    form: Ensemble | RuleList | ArrayForm
+    if stored["form"] == "rules":
+        require(not (design or transforms), "rules have a transform")
+        form = unpack_rules(stored, schema)
+    elif stored["form"] in ARRAY_FORMS:
+        require(design and not transforms, "a form has no design")
+        form = unpack_array_form(stored, design.width if design else 0)
     else:
-        form = _unpack_boosted(_of_form(stored, "boosted_trees"), form)
-        fits = len(outcome.classes) == (form.link in ("logistic", "softmax"))
+        require(
+            len(transforms) == bool(schema.categories and not design),
+            "the categories have no scores",
+        )
+        form = _unpack_trees(stored, design.width if design else schema.n_columns + n_added)
+    link = getattr(getattr(form, "head", form), "link", None)
+    if link is None:
+        fits = getattr(form, "n_outputs", 1) == outcome.n_outputs and not n_added
+    else:
+        fits = len(outcome.classes) == (link in CLASS_LINKS)
     require(fits and form.width == outcome.width, "the answers do not fit the target")
-    return Predictor(transforms, form)
+    smoothing = _share(stored["smoothing"])
+    require(len(outcome.classes) == 1 or not smoothing, "only one set of classes can be smoothed")
+    return Predictor(transforms, form, design, smoothing)
+
+
+def _unpack_trees(stored: Document, n_columns: int) -> Ensemble:
+    form = unpack_ensemble(stored, n_columns)
+    if stored["form"] == "multiway_trees":
+        return MultiwayTrees(form.trees, form.criterion, form.n_outputs)
+    return (
+        form
+        if stored["form"] == "trees"
+        else _unpack_boosted(_of_form(stored, "boosted_trees"), form)
+    )
 
 
 def _unpack_boosted(stored: Document, plain: Ensemble) -> BoostedTrees:

@@ -12,6 +12,7 @@ from hedgerow.errors import HedgerowError
 from hedgerow.models.conditions import Condition
 from hedgerow.models.pipeline import Pipeline
 from hedgerow.tables.frames import Kind
+from hedgerow.tables.schema import Column
 from hedgerow.tables.values import EPOCH
 
 _BRIEF_LEVELS = 4
@@ -121,3 +122,16 @@ def _membership(name: str, levels: Sequence[str], most: int | None) -> str:
 
 def _quoted(text: str) -> str:
     return json.dumps(text, ensure_ascii=not text.isprintable())
+
+
+def cell_text(column: Column, cell: float) -> str:
+    """An encoded cell as the user would write it."""
+    if math.isnan(cell):
+        return "missing"
+    if column.kind == "category":
+        return column.levels[int(cell)]
+    if column.kind == "boolean":
+        return "true" if cell else "false"
+    if column.kind == "text":
+        return f"a text of {cell:,.0f} characters"
+    return rounded(cell) if column.kind == "number" else _bound(column.kind, cell, in_brief=True)

@@ -3,7 +3,7 @@
 import bisect
 import itertools
 import os
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
@@ -12,7 +12,7 @@ import polars as pl
 from hedgerow.errors import HedgerowError, listed, notify, suggestion
 from hedgerow.files import PathLike
 from hedgerow.tables.converting import as_polars, common_schema, widened
-from hedgerow.tables.frames import nameless_columns
+from hedgerow.tables.frames import is_frame, nameless_columns
 from hedgerow.tables.options import Overrides, ReadOptions, read_options
 from hedgerow.tables.parsing.column_types import type_columns
 from hedgerow.tables.parsing.typed_column import TypedColumn
@@ -87,6 +87,17 @@ def read_cells(
     }
     source.options = replace(options, types=types)
     return Table(source, cells, [batch.lines for batch in batches])
+
+
+def open_rows(data: Any, options: ReadOptions) -> tuple[Source, Generator[Batch, None, None]]:
+    """A file's batches, or a frame as it is."""
+    if is_path(data):
+        return open_source(data, options)
+    if not is_frame(data):
+        raise HedgerowError("Give a path, or a pandas or polars frame.")
+    return Source("the table", options, "frame"), (
+        Batch(own, range(1, len(own) + 1)) for own in [data]
+    )
 
 
 def is_path(data: Any) -> bool:

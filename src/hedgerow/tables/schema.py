@@ -171,8 +171,10 @@ class Schema:
 
     def encode_cells(self, inputs: Iterable[Cells], n_rows: int) -> NDArray[Any]:
         matrix = np.empty((n_rows, self.n_columns), order="F")
-        kept = list(inputs) if self.features else []
-        for index, cells in enumerate(kept or inputs):
+        kept: list[Cells] = []
+        for index, given in enumerate(inputs):
+            cells = _as_texts(given) if self.column(index).kind == "text" else given
+            kept += [cells] * bool(self.features)
             matrix[:, index] = self.column(index).encode(cells)
         start = self.n_inputs
         for feature, width in zip(self.features, self._widths, strict=True):
@@ -284,6 +286,11 @@ def as_labels(cells: Cells) -> tuple[NDArray[Any], Sequence[Any]]:
     distinct, codes = np.unique(cells.numbers, return_inverse=True)
     values = [from_number(number, cells.kind) for number in distinct[~np.isnan(distinct)]]
     return np.where(np.isnan(cells.numbers), -1, codes), values
+
+
+def _as_texts(cells: Cells) -> Cells:
+    codes, distinct = as_labels(cells)
+    return Cells("text", codes, list(map(level_text, distinct)))
 
 
 def _is_instant(kind: Kind | None) -> bool:

@@ -17,7 +17,8 @@ from hedgerow.engine.arrays import Floats, Longs
 from hedgerow.engine.bins import MAX_BINS
 from hedgerow.engine.boosting.state import MAX_LEAVES
 from hedgerow.errors import HedgerowError
-from hedgerow.models.boosted_trees import LINKS, BoostedTrees
+from hedgerow.models.boosted_trees import BoostedTrees
+from hedgerow.models.links import LINKS
 from hedgerow.models.pipeline import Outcome, Pipeline
 from hedgerow.threads import thread_count
 from hedgerow.trees.base import (

@@ -17,6 +17,7 @@ from hedgerow.trees import boosting_defaults as defaults
 from hedgerow.trees.boosting_defaults import AUTO, BoostingSettings, Recipe, chosen
 from hedgerow.trees.boosting_run import Run, Task
 from hedgerow.trees.inner_splits import holders
+from hedgerow.trees.losses import Loss
 from hedgerow.trees.training_data import TrainingData
 
 Split = tuple[TrainingData, TrainingData | None]
@@ -26,7 +27,7 @@ _CLEAR_GAIN = 0.002
 _LEAST_PATIENCE, _PATIENCE_DISTANCE, _PATIENCE_SHARE = 10, 2.0, 0.1
 _LEAST_PROGRESS, _NEGLIGIBLE_LOSS = 1e-3, 1e-3
 _CELLS_BETWEEN_REPORTS = 1 << 28
-_REFIT_POWER = 0.6  # the best number of rounds grows with about this power of the rows
+REFIT_POWER = 0.6  # the best number of rounds grows with about this power of the rows
 
 
 class Boosted(NamedTuple):
@@ -95,8 +96,7 @@ class _Search:
         self._most_rounds = (
             chosen(settings.n_estimators, defaults.MOST_ROUNDS) - task.n_earlier_rounds
         )
-        weight = max(data.light_weight, _LEAST_SHARE_OF_MEAN * data.total_weight / data.n_rows)
-        self._row_hessian = task.loss.typical_hessian(data.targets, data.weights) * weight
+        self._row_hessian = row_hessian(task.loss, data)
 
     def recipe(self, size: int | None) -> Recipe:
         if self._kept:
@@ -114,7 +114,7 @@ class _Search:
         splits, n_rows = self._inner_splits(), self._data.n_rows
         scouts = self._settings.learning_rate == self._settings.n_estimators == AUTO
         best = self.best_size(splits, scouts)
-        n_rounds = best.good_round * (n_rows / splits[0][0].n_rows) ** _REFIT_POWER
+        n_rounds = best.good_round * (n_rows / splits[0][0].n_rows) ** REFIT_POWER
         if scouts:
             return *defaults.retraced(best.recipe, n_rounds, n_rows, self.n_scores), best.losses
         return best.recipe, min(round(n_rounds), self._most_rounds), best.losses
@@ -189,6 +189,11 @@ class _Search:
             (data.of_rows(np.flatnonzero(~own)), data.of_rows(np.flatnonzero(own)))
             for own in are_held
         ]
+
+
+def row_hessian(loss: Loss, data: TrainingData) -> float:
+    weight = max(data.light_weight, _LEAST_SHARE_OF_MEAN * data.total_weight / data.n_rows)
+    return loss.typical_hessian(data.targets, data.weights) * weight
 
 
 def _loss_scale(first: float, now: float) -> float:

@@ -64,7 +64,12 @@ def measured(rules: tuple[Path, ...], data: TrainingData, values: Floats | None 
 
 
 def learn_rules(
-    data: TrainingData, settings: MultiwaySettings, price: float | None, denoises: bool, seed: int
+    data: TrainingData,
+    settings: MultiwaySettings,
+    price: float | None,
+    denoises: bool,
+    seed: int,
+    n_jobs: int | None = None,
 ) -> RuleList:
     """Candidates come from a few trees, or from one if the table is large."""
     guide = data
@@ -77,7 +82,7 @@ def learn_rules(
     trees = [Branching(predictor, index) for index in range(predictor.ensemble.trees.n_trees)]
     denoises = denoises and data.n_rows >= _FEWEST_ROWS_TO_DENOISE
     guide = (
-        _denoised(without_rare_levels(guide), settings.costs, seed)
+        _denoised(without_rare_levels(guide), settings.costs, seed, n_jobs)
         if denoises
         else at_stake(guide, settings.costs)
     )
@@ -93,7 +98,9 @@ def at_stake(data: TrainingData, costs: Floats | None) -> TrainingData:
     return data.reweighted(class_stakes(costs, len(costs))[data.targets])
 
 
-def _denoised(data: TrainingData, costs: Floats | None, seed: int) -> TrainingData:
+def _denoised(
+    data: TrainingData, costs: Floats | None, seed: int, n_jobs: int | None
+) -> TrainingData:
     """The rows with the classes that a short boosted fit gives them.
 
     Rules that are chosen to match these spend no conditions on the noise in the labels.
@@ -101,7 +108,7 @@ def _denoised(data: TrainingData, costs: Floats | None, seed: int) -> TrainingDa
     outcome = data.labels.outcome
     task = Task(choose_loss("log_loss", outcome), np.zeros(data.schema.n_columns, np.int8), seed)
     settings = BoostingSettings(n_estimators=_DENOISING_ROUNDS)
-    teacher = boost(settings, task, data, None, thread_count(None)).predictor
+    teacher = boost(settings, task, data, None, thread_count(n_jobs)).predictor
     classes = Pipeline(data.schema, outcome, (), costs=costs).choose(teacher.answers(data.matrix))
     return data._replace(labels=Labels(outcome, np.array(classes, np.int32)))
 

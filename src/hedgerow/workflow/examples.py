@@ -8,79 +8,181 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from hedgerow.engine.arrays import Floats, Longs
 from hedgerow.errors import HedgerowError, counted, listed, notify
 from hedgerow.tables.learning import learn_schema
 from hedgerow.tables.parsing.typed_column import TypedColumn
 from hedgerow.tables.reading import Table
-from hedgerow.tables.schema import Matrix, Schema, fit_schema
+from hedgerow.tables.schema import Column, Schema, fit_schema
 from hedgerow.trees.targets import Labels, class_labels, number_labels
+from hedgerow.trees.training_data import TrainingData
 
 TASKS = ("classification", "regression")
 MOST_INFERRED_CLASSES = 10
 MOST_CLASSES = 10_000
 
 
+class Roles(NamedTuple):
+    """The columns that are not plain features, by name."""
+
+    target: str
+    time: str | None = None
+    group: str | None = None
+    weight: str | None = None
+    ignore: Sequence[str] = ()
+
+
 class Examples(NamedTuple):
-    schema: Schema
-    matrix: Matrix
-    labels: Labels
+    data: TrainingData
+    target: Column
+    times: Floats | None
+    groups: Longs | None
+    treatments: dict[str, str]  # what became of each of the table's columns
+    notices: list[str]
 
 
-def load_examples(table: Table, target: str, task: str | None, ignore: Sequence[str]) -> Examples:
+def load_examples(table: Table, roles: Roles, task: str | None) -> Examples:
     if task not in (None, *TASKS):
         raise HedgerowError(f'There is no task "{task}". Choose from {listed(TASKS)}.')
-    names, source, target = table.cells.columns, table.source.name, table.name(target)
+    names, source = table.cells.columns, table.source.name
+    target, time, group, weight = (None if own is None else table.name(own) for own in roles[:4])
+    assert target is not None
+    if target in (time, group, weight):
+        raise HedgerowError(
+            f'"{target}" is the target, and cannot also be a time, group or weight.'
+        )
     ignored = (
-        name for entry in ignore for name in ([entry] if entry in names else entry.split(","))
+        name for entry in roles.ignore for name in ([entry] if entry in names else entry.split(","))
     )
     left_out = set(map(table.name, ignored)) - {target}
     if not len(table.cells):
         raise HedgerowError(
             f"There are no rows in {source}, only a header. Add the rows to learn from."
         )
-    typed = table.typed(left_out)
-    for notice in table.notices(typed):
-        notify(notice)
-    outcome = next(own.values for own in typed if own.name == target)
-    features = _usable([own for own in typed if own.name != target])
-    if not features:
-        raise HedgerowError(f'There is no column in {source} to predict "{target}" from. Add one.')
+    typed = {own.name: own for own in table.typed(left_out - {time, group, weight})}
+    notices = table.notices(typed.values())
+    aside: dict[str | None, str] = {
+        **dict.fromkeys(left_out, "left out, as asked"),
+        group: "groups the rows",
+        weight: "weighs the rows",
+        target: "the target",
+    }
+    features = _usable([own for name, own in typed.items() if name not in aside], notices)
+    try:
+        if not features:
+            raise HedgerowError(
+                f'There is no column in {source} to predict "{target}" from. Add one.'
+            )
+        weights = None if weight is None else row_weights(typed[weight])
+        times = None if time is None else _times(typed[time])
+        is_kept = _has_value(typed[target].values)
+        _leave_out(~is_kept, f'no "{target}"', notices)
+        for is_unfit, what in (
+            (None if weights is None else weights == 0, "a weight of 0"),
+            (None if times is None else np.isnan(times), f'no "{time}"'),
+        ):
+            if is_unfit is not None:
+                _leave_out(is_kept & is_unfit, what, notices)
+                is_kept &= ~is_unfit
+        column, labels = _read_target(target, typed[target].values.filter(is_kept), task)
+    finally:
+        for notice in notices:
+            notify(notice)
+    if not is_kept.all():
+        features = [replace(own, values=own.values.filter(is_kept)) for own in features]
+    data = TrainingData(
+        *learn_schema(features), labels, None if weights is None else weights[is_kept]
+    )
+    treatments = {name: aside.get(name) or _treatment(typed[name], data.schema) for name in names}
+    return Examples(
+        data,
+        replace(column, notation=typed[target].notation),
+        None if times is None else times[is_kept],
+        None if group is None else _groups(typed[group].values.filter(is_kept)),
+        treatments,
+        notices,
+    )
 
-    has_target, labels = _read_target(target, outcome, task)
-    if not has_target.all():
-        features = [replace(own, values=own.values.filter(has_target)) for own in features]
-    return Examples(*learn_schema(features), labels)
+
+def row_weights(column: TypedColumn) -> Floats:
+    weights = (
+        column.values.cast(pl.Float64).to_numpy()
+        if column.values.dtype.is_numeric()
+        else np.array([np.nan])
+    )
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+        raise HedgerowError(
+            f'The weight "{column.name}" must be a number of 0 or more in every row, not all 0.'
+        )
+    return np.asarray(weights)
 
 
-def _usable(columns: Sequence[TypedColumn]) -> list[TypedColumn]:
+def _times(column: TypedColumn) -> Floats:
+    if not (column.values.dtype.is_numeric() or column.values.dtype.is_temporal()):
+        raise HedgerowError(
+            f'The time "{column.name}" holds no dates or numbers. Choose another --time, or give '
+            f'--type "{column.name}=date".'
+        )
+    return column.values.to_physical().cast(pl.Float64).to_numpy()
+
+
+def _groups(values: pl.Series) -> Longs:
+    """Rows with no group are one more group."""
+    return values.cast(pl.String).rank("dense").fill_null(0).to_numpy().astype(np.int64)
+
+
+def _has_value(values: pl.Series) -> NDArray[np.bool_]:
+    return (
+        (values.fill_nan(None) if values.dtype.is_float() else values)
+        .is_not_null()
+        .to_numpy(writable=True)
+    )
+
+
+def _leave_out(is_left_out: NDArray[np.bool_], what: str, notices: list[str]) -> None:
+    if is_left_out.any() and not is_left_out.all():
+        notices.append(f"Left out {counted(int(is_left_out.sum()), 'row')} with {what}.")
+
+
+def _treatment(column: TypedColumn, schema: Schema) -> str:
+    if column.type in ("identifier", "other", "empty"):
+        return {
+            "identifier": "left out, as an identifier",
+            "other": "left out",
+            "empty": "empty, so unused",
+        }[column.type]
+    index = schema.names.index(column.name)
+    n_made, levels = schema.sources.count(index) - 1, schema.columns[index].levels
+    words = f"{column.type}, {counted(len(levels), 'level')}" if levels else column.type
+    words += f", with {counted(n_made, 'feature')} made from it" if n_made else ""
+    n_gaps = column.values.null_count()
+    return words + (f", missing in {counted(n_gaps, 'row')}" if n_gaps else "")
+
+
+def _usable(columns: Sequence[TypedColumn], notices: list[str]) -> list[TypedColumn]:
     for column in columns:
         name, dtype = column.name, column.values.dtype
         if column.type == "identifier":
             kind = "number" if dtype.is_numeric() else "category"
-            notify(
+            notices.append(
                 f'Left out column "{name}", an identifier. To use it, give --type "{name}={kind}".'
             )
         elif column.type == "other":
-            notify(f'Left out column "{name}", which holds {dtype}. To use it, flatten it.')
+            notices.append(f'Left out column "{name}", which holds {dtype}. To use it, flatten it.')
     return [column for column in columns if column.type not in ("identifier", "other")]
 
 
-def _read_target(
-    name: str, values: pl.Series, task: str | None
-) -> tuple[NDArray[np.bool_], Labels]:
-    schema, encoded = fit_schema(
+def _read_target(name: str, values: pl.Series, task: str | None) -> tuple[Column, Labels]:
+    if values.is_empty():
+        raise HedgerowError(f'The target "{name}" is empty in every row. Choose another column.')
+    schema, numbers = fit_schema(
         values.cast(pl.Categorical if values.dtype == pl.String else values.dtype).to_frame(name)
     )
-    column, has_target = schema.column(0), ~np.isnan(encoded[:, 0])
-    numbers = encoded[has_target]
-    if not len(numbers):
-        raise HedgerowError(f'The target "{name}" is empty in every row. Choose another column.')
+    column = schema.column(0)
     if column.kind in ("date", "datetime", "duration"):
         raise HedgerowError(
             f'The target "{name}" holds dates or times. Convert it to a number, such as days.'
         )
-    if len(numbers) < len(has_target):
-        notify(f'Left out {counted(len(has_target) - len(numbers), "row")} with no "{name}".')
 
     is_whole = bool((np.abs(numbers) < 2**53).all() and (numbers == np.round(numbers)).all())
     if column.kind == "category":
@@ -101,10 +203,10 @@ def _read_target(
             raise HedgerowError(
                 f'The target "{name}" holds text, such as "{y[0, 0]}". Use --task classification.'
             )
-        return has_target, number_labels(y, name)
+        return column, number_labels(y, name)
     if n_values > min(MOST_CLASSES, max(2, len(y) // 2)):
         raise HedgerowError(
             f'The target "{name}" has {n_values:,} different values in {len(y):,} rows, too many '
             "for classes. Choose another target or, if it holds numbers, --task regression."
         )
-    return has_target, class_labels(y, name)
+    return column, class_labels(y, name)

@@ -1,52 +1,122 @@
-"""The `explain` verb: a model's tree or rules, and how much each column matters to it."""
+"""The `explain` verb: a model that can be read, what it relies on, and each row's reasons."""
 
-import os
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, Unpack
 
 import numpy as np
 
-from hedgerow.errors import counted
-from hedgerow.models.boosted_trees import BoostedTrees
+from hedgerow.engine.arrays import Floats
+from hedgerow.errors import HedgerowError, counted
+from hedgerow.files import PathLike, check_writable, whole_file
+from hedgerow.model import Model
 from hedgerow.models.importances import importances
-from hedgerow.models.multiway_trees import MultiwayTrees
 from hedgerow.models.pipeline import Pipeline
-from hedgerow.models.rule_list import RuleList
-from hedgerow.report.importance_text import importance_text
-from hedgerow.report.rule_set import RuleSet
-from hedgerow.report.tree_text import tree_text
-from hedgerow.storage import load_pipeline
+from hedgerow.models.probing import N_TYPICAL, shapley_values, typical_rows
+from hedgerow.report.explanation import Explanation, Reason, RowReasons
+from hedgerow.report.model_text import model_text
+from hedgerow.report.training_text import Summary, joined
+from hedgerow.report.words import cell_text
+from hedgerow.storage import open_model
+from hedgerow.tables.options import Overrides, read_options
+
+_MOST_PLAYERS = 24  # columns that are weighed one by one
+_ROWS_BETWEEN_REPORTS = 100
 
 
-@dataclass(frozen=True, repr=False)
-class Explanation:
-    text: str
-    importances: dict[str, float]  # the largest first. They add up to 1, unless no column is used.
+def explain(
+    model: Any,
+    data: Any = None,
+    *,
+    out: PathLike | None = None,
+    reasons: int = 3,
+    max_depth: int | None = None,
+    jobs: int | None = None,
+    on_progress: Callable[[str], None] = lambda step: None,
+    **overrides: Unpack[Overrides],
+) -> Explanation:
+    """`model` is a model file, a `Model` or a fitted estimator, and `data` a file or a frame.
 
-    def __repr__(self) -> str:
-        return f"{self.text}\n\n{importance_text(self.importances)}"
+    With `data`, each row gets its main `reasons`, which are also written to `out` as a table.
+    """
+    if reasons < 1 or jobs == 0 or (out is not None and data is None):
+        raise HedgerowError(
+            "--reasons must be 1 or more, --jobs other than 0, and --out needs DATA."
+        )
+    pipeline, trained = open_model(model)
+    shares = trained.record.importances if trained else _impurity_shares(pipeline)
+    explanation = Explanation(_text(pipeline, trained, max_depth), shares, [])
+    if data is None:
+        return explanation
+    from hedgerow.tables.writing import table_format, write_batches  # these import polars
+    from hedgerow.workflow.new_rows import encode_rows
+
+    if out is not None:
+        check_writable(out, model, data)
+        table_format(out)
+    (matrix,), _ = encode_rows(data, read_options(**overrides), [pipeline.schema])
+    if pipeline.outcome.n_outputs > 1 or (trained is None and len(matrix) < N_TYPICAL):
+        raise HedgerowError(
+            f"For an estimator, reasons need one output and at least {N_TYPICAL} rows to compare. "
+            "Use its shap_values."
+        )
+    typical = trained.typical if trained else typical_rows(pipeline.schema, matrix)
+    for start in range(0, len(matrix), _ROWS_BETWEEN_REPORTS):
+        on_progress(f"explaining row {start + 1:,} of {len(matrix):,}")
+        rows = matrix[start : start + _ROWS_BETWEEN_REPORTS]
+        explanation.rows.extend(_reasons(pipeline, rows, typical, shares, reasons, jobs))
+    if out is not None:
+        with whole_file(out) as file:
+            write_batches(iter([explanation.to_frame()]), file, table_format(out), {})
+    return explanation
 
 
-def explain(model: Any, *, max_depth: int | None = None) -> Explanation:
-    """`model` is a model file, a `Model` or a fitted estimator."""
-    pipeline = load_pipeline(model) if isinstance(model, str | os.PathLike) else model.pipeline
-    schema = pipeline.schema
-    shares = np.bincount(schema.sources, importances(pipeline.predictors[0], schema.n_columns))
+def _impurity_shares(pipeline: Pipeline) -> dict[str, float]:
+    shares = importances(pipeline.predictors[0], pipeline.schema.n_columns)
     order = (-shares).argsort(kind="stable").tolist()
-    by_name = {schema.column(index).name: float(shares[index]) for index in order}
-    return Explanation(_text(pipeline, max_depth), by_name)
+    return {pipeline.schema.column(index).name: float(shares[index]) for index in order}
 
 
-def _text(pipeline: Pipeline, max_depth: int | None) -> str:
-    form = pipeline.predictors[0].form
-    if isinstance(form, RuleList):
-        return str(RuleSet(pipeline))
-    if isinstance(form, MultiwayTrees) or (
-        form.trees.n_trees == 1 and not isinstance(form, BoostedTrees)
-    ):
-        return tree_text(pipeline, max_depth)
-    readable = "cart,c45,rules" if pipeline.outcome.classes else "cart"
-    return (
-        f"This model combines {counted(form.trees.n_trees, 'tree')}, and is not made to be read. "
-        f"For one that is, train with --models {readable}."
-    )
+def _text(pipeline: Pipeline, trained: Model | None, max_depth: int | None) -> str:
+    if text := model_text(pipeline, max_depth):
+        return text
+    if trained is None:
+        n_trees = pipeline.predictors[0].ensemble.trees.n_trees
+        return f"This model combines {counted(n_trees, 'tree')}, and is not made to be read."
+    names = joined(list(dict.fromkeys(own["model"] for own in trained.record.members)))
+    what = trained.name if names == trained.name else f"a {trained.name} of {names}"
+    cost = Summary(trained.record, pipeline).readable
+    readable = model_text(trained.readable_pipeline, max_depth)
+    return f"This model, {what}, is not made to be read. {cost}\n\n{readable}"
+
+
+def _reasons(
+    pipeline: Pipeline,
+    matrix: Floats,
+    typical: Floats,
+    shares: dict[str, float],
+    most: int,
+    jobs: int | None,
+) -> Iterator[RowReasons]:
+    """For a class, the effects are on the probability of the one that is predicted."""
+    schema, has_classes = pipeline.schema, bool(pipeline.outcome.classes)
+    place = {schema.column(index).name: index for index in range(schema.n_inputs)}
+    players = [place[name] for name in list(shares)[: max(most, _MOST_PLAYERS)]]
+    answers = pipeline.answers(matrix, jobs)
+    outputs = pipeline.choose(answers)[0] if has_classes else np.zeros(len(matrix), np.int64)
+    usuals, effects = shapley_values(pipeline, matrix, outputs, typical, players, jobs)
+    for row, prediction in enumerate(pipeline.decide(answers).tolist()):
+        own = effects[row, : len(players)]
+        largest = [at for at in np.argsort(-np.abs(own), kind="stable")[:most] if own[at]]
+        columns = [
+            (schema.column(players[at]), matrix[row, players[at]], float(own[at])) for at in largest
+        ]
+        yield RowReasons(
+            prediction,
+            float(answers[row, outputs[row]]) if has_classes else None,
+            float(usuals[row]),
+            [
+                Reason(column.name, cell_text(column, cell), effect)
+                for column, cell, effect in columns
+            ],
+            float(effects[row].sum() - own[largest].sum()),
+        )

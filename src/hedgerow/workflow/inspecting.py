@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Unpack
 
-from hedgerow.files import PathLike, check_writable, whole_file
+from hedgerow.files import PathLike, check_writable, write_page
 from hedgerow.report.inspection import Inspection
 from hedgerow.tables.associations import associations
 from hedgerow.tables.options import Overrides, read_options
@@ -45,6 +45,5 @@ def inspect(
         page = inspection_page(
             inspection, [own.name for own in paired], associations([own.values for own in paired])
         )
-        with whole_file(report) as file:
-            file.write(page.encode(errors="backslashreplace"))
+        write_page(report, page)
     return inspection

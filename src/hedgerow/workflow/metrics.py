@@ -1,54 +1,244 @@
-"""Metrics, each of which knows its task and which way is better."""
+"""Metrics, each of which knows its task and which way is better, and the decisions they imply."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn import metrics
 
-from hedgerow.engine.arrays import Floats
+from hedgerow.catalogue.learner import row_losses
+from hedgerow.engine.arrays import Floats, Longs
 from hedgerow.errors import HedgerowError, listed, suggestion
+from hedgerow.models.pipeline import Outcome, Pipeline
+from hedgerow.report.training_text import LOWER_IS_BETTER
+from hedgerow.tables.schema import Schema
+from hedgerow.tables.spellings import label_key
+from hedgerow.tables.values import level_text
+from hedgerow.trees.costs import error_costs
+
+_USUAL_NEGATIVES = ("0", "-1", "false", "no", "n", "neg", "negative")
+# Precision or recall alone is best served by a useless model, so each only leans the F score.
+_F_BETAS = {"f1": 1.0, "precision": 0.5, "recall": 2.0}
 
 
-@dataclass(frozen=True)
-class Metric:
-    name: str
-    for_classes: bool
-    higher_is_better: bool
-    score: Callable[[NDArray[Any], Floats], float]  # of class numbers or values, and the answers
+class Results(NamedTuple):
+    """Rows' true values or class numbers, and what a model made of them."""
 
-    def loss(self, score: Any) -> Any:
-        return -score if self.higher_is_better else score
+    truth: Any
+    answers: Floats
+    chosen: Any  # the class numbers, or the numbers again
+    weights: Floats
+
+    def of_rows(self, rows: Any) -> "Results":
+        return Results(*(own[rows] for own in self))
+
+    def mean(self, values: Any) -> float:
+        return float(np.average(values, weights=self.weights))
+
+    def confusion(self) -> Any:
+        width = self.answers.shape[1]
+        return np.bincount(self.truth * width + self.chosen, self.weights, width**2).reshape(
+            width, width
+        )
 
 
-def _log_loss(truth: NDArray[Any], probabilities: Floats) -> float:
-    """A fold may lack some classes, so all of them are named."""
-    return float(metrics.log_loss(truth, probabilities, labels=np.arange(probabilities.shape[1])))
+class Decision(NamedTuple):
+    threshold: float | None = None
+    costs: Floats | None = None
 
 
-def _accuracy(truth: NDArray[Any], probabilities: Floats) -> float:
-    return float(metrics.accuracy_score(truth, probabilities.argmax(axis=1)))
+@dataclass(frozen=True, eq=False)
+class Judge:
+    """The metric, with what else it needs to know of the target."""
+
+    metric: str
+    outcome: Outcome
+    positive: int | None = None  # of two classes
+    costs: Floats | None = None
+
+    @property
+    def names(self) -> list[str]:
+        return [
+            name for name in _formulas(self.outcome) if name != "cost" or self.costs is not None
+        ]
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return (
+            -np.inf if self.metric == "r2" else 0,
+            np.inf if self.metric in LOWER_IS_BETTER else 1,
+        )
+
+    def score(self, results: Results, metric: str | None = None) -> float:
+        """NaN where the rows cannot tell, as for ROC AUC with one class."""
+        return float(_formulas(self.outcome)[metric or self.metric](results, self))
+
+    def loss(self, score: float) -> float:
+        return np.inf if np.isnan(score) else score if self.metric in LOWER_IS_BETTER else -score
+
+    def row_losses(self, truth: Any, answers: Floats) -> Floats:
+        """What settings and blends are chosen by. Accuracy and its kin are too noisy for that."""
+        losses = row_losses(truth, answers)
+        return np.sqrt(losses) if self.metric in ("mae", "median_absolute_error") else losses
+
+    def fit_decision(self, truth: Any, answers: Floats, weights: Floats) -> Decision:
+        if self.costs is not None or not self.outcome.classes:
+            return Decision(costs=self.costs)
+        width = self.outcome.width
+        if self.metric == "balanced_accuracy" or (self.metric == "recall" and width > 2):
+            counts = np.bincount(truth, weights, width) + weights.mean()
+            if width == 2:
+                return Decision(threshold=float(counts[1] / counts.sum()))
+            return Decision(costs=(1 - np.eye(width)) * (counts.mean() / counts)[:, None])
+        if self.metric not in _F_BETAS or self.positive is None:
+            return Decision()
+        cut = _best_cut(
+            truth == self.positive, answers[:, self.positive], weights, _F_BETAS[self.metric]
+        )
+        return Decision(threshold=cut if self.positive else 1 - cut)
+
+    def choose(self, decision: Decision, answers: Floats) -> Longs | Floats:
+        if not self.outcome.classes:
+            return answers[:, 0]
+        return Pipeline(Schema(0), self.outcome, (), **decision._asdict()).choose(answers)[0]
+
+
+def _best_cut(is_positive: Any, probabilities: Floats, weights: Floats, beta: float) -> float:
+    """Midway between the two probabilities where the F score is highest."""
+    distinct, steps = np.unique(-probabilities, return_inverse=True)
+    found, called = (np.bincount(steps, own).cumsum() for own in (weights * is_positive, weights))
+    best = int(np.argmax(found / (beta**2 * found[-1] + called)))
+    return float(-(distinct[best] + np.append(distinct, 0)[best + 1]) / 2) if found[-1] else 0.5
+
+
+def _of_counts(
+    formula: Callable[[Floats, Floats, Floats], tuple[Floats, Floats]], of_positive: bool = True
+) -> Any:
+    """For the positive class, or else the mean over the classes that the rows have."""
+
+    def score(results: Results, judge: Judge) -> float:
+        table = results.confusion()
+        right, whole = formula(table.diagonal(), table.sum(axis=1), table.sum(axis=0))
+        shares = np.where(table.any(axis=1), right / np.where(whole > 0, whole, 1), np.nan)
+        return float(
+            shares[judge.positive]
+            if of_positive and judge.positive is not None
+            else np.nanmean(shares)
+        )
+
+    return score
+
+
+def _of_ranking(formula: Any) -> Any:
+    def score(results: Results, judge: Judge) -> float:
+        present = np.unique(results.truth)
+        if len(present) < 2:
+            return np.nan
+        classes = present if judge.positive is None else [judge.positive]
+        truth, answers, weights = results.truth, results.answers, results.weights
+        return float(
+            np.mean(
+                [formula(truth == own, answers[:, own], sample_weight=weights) for own in classes]
+            )
+        )
+
+    return score
+
+
+def _mse(results: Results, _: Judge) -> float:
+    return results.mean(row_losses(results.truth, results.answers))
+
+
+def _r2(results: Results, judge: Judge) -> float:
+    variance = results.mean(np.square(results.truth - results.mean(results.truth)))
+    return 1 - _mse(results, judge) / variance if variance else np.nan
 
 
 # The first for each task is its default.
-METRICS = (
-    Metric("log_loss", True, False, _log_loss),
-    Metric("accuracy", True, True, _accuracy),
-    Metric("rmse", False, False, metrics.root_mean_squared_error),
-    Metric("mae", False, False, metrics.mean_absolute_error),
-    Metric("r2", False, True, metrics.r2_score),
-)
+_OF_CLASSES: dict[str, Callable[[Results, Any], float]] = {
+    "log_loss": lambda own, _: own.mean(row_losses(own.truth, own.answers)),
+    "accuracy": lambda own, _: own.mean(own.chosen == own.truth),
+    "balanced_accuracy": _of_counts(lambda right, true, called: (right, true), of_positive=False),
+    "precision": _of_counts(lambda right, true, called: (right, called)),
+    "recall": _of_counts(lambda right, true, called: (right, true)),
+    "f1": _of_counts(lambda right, true, called: (2 * right, true + called)),
+    "roc_auc": _of_ranking(metrics.roc_auc_score),
+    "average_precision": _of_ranking(metrics.average_precision_score),
+    "cost": lambda own, judge: own.mean(judge.costs[own.truth, own.chosen]),
+}
+_OF_NUMBERS: dict[str, Callable[[Results, Any], float]] = {
+    "rmse": lambda own, judge: _mse(own, judge) ** 0.5,
+    "mse": _mse,
+    "mae": lambda own, _: own.mean(np.abs(own.chosen - own.truth)),
+    "median_absolute_error": lambda own, _: metrics.median_absolute_error(
+        own.truth, own.chosen, sample_weight=own.weights
+    ),
+    "r2": _r2,
+}
+_OTHER_NAMES = {
+    "auc": "roc_auc",
+    "logloss": "log_loss",
+    "r²": "r2",
+    "medae": "median_absolute_error",
+    "median_ae": "median_absolute_error",
+}
 
 
-def choose_metric(name: str | None, has_classes: bool) -> Metric:
-    fitting = {metric.name: metric for metric in METRICS if metric.for_classes == has_classes}
-    key = next(iter(fitting)) if name is None else name.lower().replace("-", "_")
+def _formulas(outcome: Outcome) -> Mapping[str, Callable[[Results, Any], float]]:
+    return _OF_CLASSES if outcome.classes else _OF_NUMBERS
+
+
+def choose_judge(
+    name: str | None, outcome: Outcome, truth: Any, positive: Any, costs: Any
+) -> Judge:
+    fitting, task = _formulas(outcome), "classification" if outcome.classes else "regression"
+    key = next(iter(fitting)) if name is None else "_".join(name.lower().replace("-", " ").split())
+    key = _OTHER_NAMES.get(key, key)
     if key not in fitting:
-        task = "classification" if has_classes else "regression"
         raise HedgerowError(
             f'There is no metric "{name}" for {task}.{suggestion(key, fitting)} '
-            f"Choose from {listed(fitting)}."
+            f"Choose from {listed(fitting, 10)}."
         )
-    return fitting[key]
+    if costs is not None and not outcome.classes:
+        raise HedgerowError("Costs of errors are for classes, and the target is a number.")
+    if key == "cost" and costs is None:
+        raise HedgerowError("The metric cost needs the costs. Give --cost TRUE:PREDICTED=AMOUNT.")
+    if isinstance(costs, Mapping):
+        costs = {_pair(pair, outcome): cost for pair, cost in costs.items()}
+    return Judge(key, outcome, _positive(positive, outcome, truth), error_costs(costs, outcome))
+
+
+def _pair(given: Any, outcome: Outcome) -> tuple[Any, ...]:
+    """Two classes, or text with a colon between them."""
+    if isinstance(given, str):
+        keys = [label_key(level_text(own)) for own in outcome.classes[0]]
+        cuts = [(given[:at], given[at + 1 :]) for at, mark in enumerate(given) if mark == ":"]
+        given = next((own for own in cuts if label_key(own[0]) in keys), given.split(":"))
+    return tuple(outcome.classes[0].tolist()[_class_number(own, outcome)] for own in given)
+
+
+def _class_number(label: Any, outcome: Outcome) -> int:
+    texts, wanted = list(map(level_text, outcome.classes[0])), level_text(label)
+    matches = [
+        at
+        for at, own in enumerate(texts)
+        if own == wanted or (wanted not in texts and label_key(own) == label_key(wanted))
+    ]
+    if not matches:
+        raise HedgerowError(f'There is no class "{label}". Choose from {listed(texts)}.')
+    return matches[0]
+
+
+def _positive(given: Any, outcome: Outcome, truth: Any) -> int | None:
+    """1, true or yes, or else the rarer class."""
+    if outcome.width != 2 or not outcome.classes:
+        if given is not None:
+            raise HedgerowError("--positive is for a target of two classes. Leave it out.")
+        return None
+    if given is not None:
+        return _class_number(given, outcome)
+    for at, label in enumerate(outcome.classes[0]):
+        if level_text(label).lower() in _USUAL_NEGATIVES:
+            return 1 - at
+    return int(np.mean(truth) <= 0.5)

@@ -11,15 +11,12 @@ import polars as pl
 from hedgerow.errors import HedgerowError, notify
 from hedgerow.files import PathLike, check_writable, whole_file
 from hedgerow.models.pipeline import Pipeline
-from hedgerow.storage import load_pipeline
+from hedgerow.storage import open_model
 from hedgerow.tables.converting import as_polars
-from hedgerow.tables.frames import is_frame
 from hedgerow.tables.options import Overrides, ReadOptions, read_options
-from hedgerow.tables.reading import find_name, is_path
+from hedgerow.tables.reading import find_name, is_path, open_rows
 from hedgerow.tables.rereading import Rereader
 from hedgerow.tables.settling import settled
-from hedgerow.tables.sources.opening import open_source
-from hedgerow.tables.sources.source import Batch, Source
 from hedgerow.tables.spellings import name_key
 from hedgerow.tables.values import level_text
 from hedgerow.tables.writing import SEPARATORS, table_format, write_batches
@@ -30,6 +27,7 @@ def predict(
     data: Any,
     *,
     out: PathLike | None = None,
+    level: float | None = None,
     jobs: int | None = None,
     on_progress: Callable[[str], None] = lambda step: None,
     **overrides: Unpack[Overrides],
@@ -38,15 +36,15 @@ def predict(
 
     `model` is a model file, a `Model` or a fitted estimator. The result is a polars frame, or a
     pandas frame for pandas input. With `out`, a file's rows go there as they are scored, and the
-    result is their number.
+    result is their number. For a number, `level` adds `lower` and `upper`.
     """
     if out is None:
-        scoring = _Scoring(model, data, jobs, on_progress, read_options(**overrides))
+        scoring = _Scoring(model, data, jobs, on_progress, read_options(**overrides), level)
         return pl.concat(scoring.typed()) if is_path(data) else scoring.of_frame()
     check_writable(out, model, data)
     form = table_format(out)
     with whole_file(out) as file:
-        return write_predictions(model, data, file, form, jobs, on_progress, **overrides)
+        return write_predictions(model, data, file, form, jobs, on_progress, level, **overrides)
 
 
 def write_predictions(
@@ -56,10 +54,11 @@ def write_predictions(
     form: str,
     jobs: int | None,
     on_progress: Callable[[str], None],
+    level: float | None = None,
     **overrides: Unpack[Overrides],
 ) -> int:
     """From text to text, cells pass as they were written."""
-    scoring = _Scoring(model, data, jobs, on_progress, read_options(**overrides))
+    scoring = _Scoring(model, data, jobs, on_progress, read_options(**overrides), level)
     with contextlib.closing(scoring.batches):
         if not is_path(data):
             batches = iter([as_polars(scoring.of_frame())])
@@ -77,24 +76,25 @@ class _Scoring:
         jobs: int | None,
         on_progress: Callable[[str], None],
         options: ReadOptions,
+        level: float | None,
     ) -> None:
         if jobs == 0:
             raise HedgerowError("jobs must be other than 0.")
-        if not (is_path(data) or is_frame(data)):
-            raise HedgerowError("predict takes a path, or a pandas or polars frame.")
-        self.pipeline = load_pipeline(model) if is_path(model) else model.pipeline
+        (self.pipeline, self.model), self.level = open_model(model), level
         self.jobs, self.on_progress, self.n_rows = jobs, on_progress, 0
-        if is_path(data):
-            self.source, self.batches = open_source(data, options)
-        else:
-            self.source = Source("the table", options, "frame")
-            self.batches = (Batch(own, range(1, len(own) + 1)) for own in [data])
+        self.source, self.batches = open_rows(data, options)
         self.rereader = Rereader(self.pipeline.schema, self.source)
         for name in options.types:
             find_name(name, self.pipeline.schema.names, "the model")
-        self.added = list(
-            _answer_columns(self.pipeline, np.empty((0, self.pipeline.outcome.width)))
-        )
+        self.added = list(self._columns(np.empty((0, self.pipeline.outcome.width))))
+
+    def _columns(self, answers: Any) -> dict[str, Any]:
+        columns = _answer_columns(self.pipeline, answers)
+        if self.level is not None:
+            if self.model is None:
+                raise HedgerowError("Intervals need a model from train. Leave out --level.")
+            columns["lower"], columns["upper"] = self.model.bounds(answers[:, 0], self.level).T
+        return columns
 
     def of_frame(self) -> Any:
         (scored,) = self._scored()
@@ -123,7 +123,7 @@ class _Scoring:
             self.n_rows += len(lines)
             self.on_progress(f"scored {self.n_rows:,} rows{self.source.progress}")
             renamed = _renamed(cells, self.added)
-            yield _with_columns(cells, renamed, _answer_columns(self.pipeline, answers))
+            yield _with_columns(cells, renamed, self._columns(answers))
         for notice in (*self.source.all_notices(), *self.rereader.findings.notices()):
             notify(notice)
         for name, kept_as in renamed.items():

@@ -1,25 +1,37 @@
-"""The `train` verb: cross-validate each learner, and refit the best on every row."""
+"""The `train` verb: from a table to the best model, an honest score and a report."""
 
-import time
-from collections.abc import Callable, Sequence
+import contextlib
+import math
+import time as clock
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Unpack
 
 import numpy as np
+import threadpoolctl
+from sklearn.exceptions import ConvergenceWarning
 
-from hedgerow.engine.arrays import Floats, Ints
-from hedgerow.errors import HedgerowError, counted, notify
-from hedgerow.files import PathLike, check_writable
-from hedgerow.models.model import Model, Standing
+from hedgerow.catalogue.preparing import SELECTIONS
+from hedgerow.errors import HedgerowError, listed, notify, suggestion
+from hedgerow.files import PathLike, check_outputs
+from hedgerow.model import Model
 from hedgerow.tables.options import Overrides, read_options
 from hedgerow.tables.reading import read_cells
 from hedgerow.threads import thread_count
-from hedgerow.trees.targets import Labels
 from hedgerow.trees.training_table import TrainingTable
-from hedgerow.workflow.catalogue import choose_learners, for_target
-from hedgerow.workflow.examples import load_examples
-from hedgerow.workflow.metrics import choose_metric
+from hedgerow.workflow import cautions
+from hedgerow.workflow.concluding import conclude
+from hedgerow.workflow.examples import Roles, load_examples
+from hedgerow.workflow.metrics import choose_judge
+from hedgerow.workflow.planning import EFFORTS, make_plan, model_name, model_names, shape_of
+from hedgerow.workflow.search import Search
+from hedgerow.workflow.splitting import split_rows
+from hedgerow.workflow.standings import judge_search
+from hedgerow.workflow.trials import Fitter
+from hedgerow.workflow.workers import Workers
 
-_FEW_ROWS = 64
+_USUAL_FOLDS = 5
+_SEARCH_SHARE, _REFIT_SHARE = 0.65, 0.92  # of the budget, by which each must end
 
 
 def train(
@@ -27,85 +39,134 @@ def train(
     target: str,
     *,
     out: PathLike | None = None,
+    report: PathLike | None = None,
     models: str | Sequence[str] | None = None,
     metric: str | None = None,
     task: str | None = None,
-    folds: int = 5,
+    effort: str = "normal",
+    budget: float | None = None,
+    folds: int | None = None,
+    holdout: float | None = None,
+    time: str | None = None,
+    group: str | None = None,
+    weight: str | None = None,
     ignore: str | Sequence[str] = (),
+    set: Mapping[str, Any] | None = None,
+    select: str | None = None,
+    pca: float | None = None,
+    positive: Any = None,
+    costs: Any = None,
+    keep: str | None = None,
     seed: int = 0,
     jobs: int | None = None,
     on_progress: Callable[[str], None] = lambda step: None,
     **overrides: Unpack[Overrides],
 ) -> Model:
-    """Compare learners on a file or a frame, and return the best, saved to `out` if given."""
-    if folds < 2 or seed < 0 or jobs == 0:
-        raise HedgerowError("folds must be 2 or more, seed 0 or more, and jobs other than 0.")
-    if out is not None:
-        check_writable(out, data)
-    learners = choose_learners(models)
-    schema, matrix, labels = load_examples(
-        read_cells(data, read_options(**overrides), on_progress),
-        target,
-        task,
-        [ignore] if isinstance(ignore, str) else ignore,
+    """Compare learners on a file or a frame, and return the best, fitted on every row.
+
+    The options are those of the command. `budget` is in seconds, `set` maps names such as
+    "forest.max_depth" to values, and `costs` maps (true, predicted) pairs to amounts.
+    """
+    started, ignore = clock.monotonic(), [ignore] if isinstance(ignore, str) else list(ignore)
+    _check_numbers(folds, holdout, budget, pca, seed, jobs)
+    check_outputs([out, report], data)
+    effort, named, keep = _effort(effort), model_names(models), keep and model_name(keep)
+    if keep and keep != "readable":
+        model_names([keep])
+    options = {
+        **{"models": named, "metric": metric, "task": task, "effort": effort, "budget": budget},
+        **{"folds": folds, "holdout": holdout, "time": time, "group": group, "weight": weight},
+        **{"ignore": ignore, "set": set, "select": select, "pca": pca, "positive": positive},
+        **{"keep": keep, "seed": seed, **overrides},
+    }
+    selection = _selection(select)
+    table = read_cells(data, read_options(**overrides), on_progress)
+    examples = load_examples(table, Roles(target, time, group, weight, ignore), task)
+    source, rows = table.source.name if table.source.format != "frame" else None, examples.data
+    del table
+    judge = choose_judge(metric, rows.labels.outcome, rows.targets, positive, costs)
+    splits = split_rows(examples, folds or _USUAL_FOLDS, holdout, seed)
+    shape, n_held = (
+        shape_of(rows, len(splits.splits[0].fitted)),
+        [len(own.held) for own in splits.splits],
     )
-    learners = for_target(learners, bool(labels.outcome.classes), are_named=models is not None)
-    measure = choose_metric(metric, bool(labels.outcome.classes))
-    splits = _split(labels, folds, seed)
-    table = TrainingTable(schema, matrix, thread_count(jobs))
+    plan = make_plan(shape, n_held, effort, named, keep, set or {}, pca, budget, folds is not None)
+    leaks = list(cautions.leaks(rows, splits.units))
+    for leak in leaks:
+        notify(leak)
 
-    # A first fit may have kernels to compile, which must not count as some learner's time.
-    for learner in learners:
-        learner.fit(table, splits[0][0][:_FEW_ROWS], labels, seed).answers(matrix[:_FEW_ROWS])
+    workers = Workers(thread_count(jobs), on_progress)
+    ranked = TrainingTable(rows.schema, rows.matrix, workers.n_threads)
+    fitter = Fitter(rows, ranked, int(np.random.SeedSequence(seed).generate_state(1)[0]), selection)
+    search = Search(plan, fitter, splits, judge, workers)
+    with _steady_libraries():
+        workers.deadline = started + _SEARCH_SHARE * (budget or math.inf)
+        search.warm_up()
+        with workers.catching_ctrl_c():
+            search.run()
+            on_progress("blending and judging")
+            verdict = judge_search(search, keep)
+            workers.deadline = started + _REFIT_SHARE * (budget or math.inf)
+            model = conclude(search, verdict, examples, leaks, options)
+        if out is not None:
+            model.save(out)
+        if report is not None:
+            from hedgerow.workflow.reporting import report_training  # imports matplotlib
 
-    scores, standings = np.empty((len(learners), len(splits))), []
-    for learner, own_scores in zip(learners, scores, strict=True):
-        started = time.perf_counter()
-        for number, (fitted, held_out) in enumerate(splits):
-            on_progress(f"{learner.name}: fold {number + 1} of {len(splits)}")
-            answers = learner.fit(table, fitted, labels, seed).answers(matrix[held_out], jobs)
-            own_scores[number] = measure.score(labels.values[0, held_out], answers)
-        seconds = time.perf_counter() - started
-        standings.append(
-            Standing(learner.name, float(own_scores.mean()), float(own_scores.std(ddof=1)), seconds)
-        )
-
-    ranking = np.argsort(measure.loss(scores.mean(axis=1)), kind="stable")
-    winner = learners[ranking[0]]
-    on_progress(f"{winner.name}: all rows")
-    model = Model(
-        pipeline=winner.fit(table, np.arange(len(matrix), dtype=np.int32), labels, seed),
-        metric=measure.name,
-        standings=tuple(standings[index] for index in ranking),
-        score_estimate=score_of_choosing(scores, measure.loss(scores)),
-        n_rows=len(matrix),
-        n_folds=len(splits),
-    )
-    if out is not None:
-        model.save(out)
+            on_progress("writing the report")
+            report_training(report, model, search, verdict, examples.notices, source)
     return model
 
 
-def score_of_choosing(scores: Floats, losses: Floats) -> float:
-    """Each fold scores the learner that the other folds prefer, so the choice flatters nothing."""
-    chosen = (losses.sum(axis=1, keepdims=True) - losses).argmin(axis=0)
-    return float(scores[chosen, np.arange(scores.shape[1])].mean())
+@contextlib.contextmanager
+def _steady_libraries() -> Iterator[None]:
+    """BLAS rounds differently on more threads. And a fit that has not converged is still scored."""
+    with threadpoolctl.threadpool_limits(1), warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.filterwarnings("ignore", module=r"(sklearn|scipy)\.")
+        yield
 
 
-def _split(labels: Labels, n_folds: int, seed: int) -> list[tuple[Ints, Ints]]:
-    """Deal shuffled rows into folds, class by class, so that rare classes are spread evenly."""
-    n_rows = labels.values.shape[1]
-    if n_rows < 4:
+def _check_numbers(
+    folds: int | None,
+    holdout: float | None,
+    budget: float | None,
+    pca: float | None,
+    seed: int,
+    jobs: int | None,
+) -> None:
+    for is_wrong, rule in (
+        (folds is not None and folds < 2, "--folds must be 2 or more"),
+        (holdout is not None and not 0 < holdout < 1, "--holdout must be between 0 and 1"),
+        (folds is not None and holdout is not None, "Give --folds or --holdout, and not both"),
+        (budget is not None and not budget > 0, "--budget must be a number of seconds above 0"),
+        (
+            pca is not None and not 0 < pca < math.inf,
+            "--pca must be a count of components, or a share below 1",
+        ),
+        (seed < 0, "--seed must be 0 or more"),
+        (jobs == 0, "--jobs must be other than 0"),
+    ):
+        if is_wrong:
+            raise HedgerowError(f"{rule}.")
+
+
+def _effort(given: str) -> str:
+    if (effort := given.strip().lower()) not in EFFORTS:
         raise HedgerowError(
-            f"There are only {counted(n_rows, 'row')} with a target. At least 4 are needed."
+            f'There is no effort "{given}".{suggestion(effort, EFFORTS)} '
+            f"Choose from {listed(EFFORTS)}."
         )
-    if 2 * n_folds > n_rows:
-        n_folds = n_rows // 2
-        notify(f"Using {n_folds} folds, since there are only {n_rows} rows.")
-    order = np.random.default_rng([seed, n_rows]).permutation(n_rows)
-    if labels.outcome.classes:
-        order = order[np.argsort(labels.values[0, order], kind="stable")]
-    fold_of = np.empty(n_rows, np.int32)
-    fold_of[order] = np.arange(n_rows) % n_folds
-    rows = np.arange(n_rows, dtype=np.int32)
-    return [(rows[fold_of != fold], rows[fold_of == fold]) for fold in range(n_folds)]
+    return effort
+
+
+def _selection(given: str | None) -> tuple[str, int | None] | None:
+    if given is None:
+        return None
+    method, _, count = given.strip().lower().replace("rfe", "recursive").partition(":")
+    if method not in SELECTIONS or not (count == "" or (count.isdecimal() and int(count))):
+        raise HedgerowError(
+            f'--select cannot be "{given}". Choose from {listed(SELECTIONS)}, with a count of '
+            "columns after a colon if you wish, as in univariate:20."
+        )
+    return method, int(count) if count else None

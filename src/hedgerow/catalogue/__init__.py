@@ -1,0 +1,1 @@
+"""The learners that `train` compares. Each is one entry, in `learners.py`."""

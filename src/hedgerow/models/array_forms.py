@@ -1,0 +1,123 @@
+"""The forms that learners from scikit-learn are stored as. Each reads the matrix of a `Design`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from hedgerow.engine.arrays import Floats
+from hedgerow.models.ensemble import Ensemble
+from hedgerow.models.links import LINKS, softmax
+
+_BLOCK_CELLS = 1 << 20
+
+
+@dataclass(frozen=True, eq=False)
+class Layers:
+    """Affine maps with a rectifier between each two. One layer is a linear model."""
+
+    weights: tuple[Floats, ...]  # each by input and output
+    offsets: tuple[Floats, ...]
+    link: str
+    ceiling: float | None = None  # on a score, whose exponential could otherwise run away
+
+    @property
+    def width(self) -> int:
+        return 2 if self.link == "logistic" else len(self.offsets[-1])
+
+    def predict(self, matrix: Floats, n_jobs: int | None = None) -> Floats:
+        return _in_blocks(self._answers, matrix, max(map(len, self.offsets)))
+
+    def _answers(self, matrix: Floats) -> Floats:
+        for depth, (weights, offsets) in enumerate(zip(self.weights, self.offsets, strict=True)):
+            matrix = (np.maximum(matrix, 0) if depth else matrix) @ weights + offsets
+        return LINKS[self.link](
+            matrix if self.ceiling is None else np.minimum(matrix, self.ceiling)
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    """A linear model of a row's Gaussian likeness to each support vector."""
+
+    rows: Floats
+    gamma: float
+    head: Layers
+
+    @property
+    def width(self) -> int:
+        return self.head.width
+
+    def predict(self, matrix: Floats, n_jobs: int | None = None) -> Floats:
+        def answers(block: Floats) -> Floats:
+            likeness = squared_distances(block, self.rows)
+            likeness *= -self.gamma
+            return self.head.predict(np.exp(likeness, out=likeness))
+
+        return _in_blocks(answers, matrix, len(self.rows))
+
+
+@dataclass(frozen=True, eq=False)
+class Neighbours:
+    """The mean target of the nearest rows. Any that tie with the last of them count too."""
+
+    rows: Floats
+    targets: Floats  # by row, and by output or class
+    weights: Floats
+    count: int
+
+    @property
+    def width(self) -> int:
+        return int(self.targets.shape[1])
+
+    def predict(self, matrix: Floats, n_jobs: int | None = None) -> Floats:
+        def answers(block: Floats) -> Floats:
+            distances = squared_distances(block, self.rows)
+            farthest = np.partition(distances, self.count - 1, axis=1)[:, [self.count - 1]]
+            votes = (distances <= farthest * (1 + 1e-9) + 1e-9) * self.weights
+            return np.asarray(votes @ self.targets / votes.sum(axis=1, keepdims=True))
+
+        return _in_blocks(answers, matrix, len(self.rows))
+
+
+@dataclass(frozen=True, eq=False)
+class Votes:
+    """AdaBoost: the trees' weighted votes for classes, or the weighted median of their numbers."""
+
+    ensemble: Ensemble
+    weights: Floats
+
+    @property
+    def width(self) -> int:
+        return self.ensemble.width
+
+    def predict(self, matrix: Floats, n_jobs: int | None = None) -> Floats:
+        return _in_blocks(self._answers, matrix, len(self.weights) * self.width)
+
+    def _answers(self, matrix: Floats) -> Floats:
+        trees = map(self.ensemble.one, range(len(self.weights)))
+        answers, shares = (
+            np.array([own.predict(matrix, 1) for own in trees]),
+            self.weights / self.weights.sum(),
+        )
+        if self.width > 1:
+            votes = np.tensordot(
+                shares, answers.argmax(axis=2)[..., None] == np.arange(self.width), 1
+            )
+            return softmax(votes * self.width / (self.width - 1) ** 2)
+        order = answers.argsort(axis=0)
+        middle = (shares[order].cumsum(axis=0) >= 0.5).argmax(axis=0)[None]
+        return np.take_along_axis(answers, np.take_along_axis(order, middle, 0), 0)[0]
+
+
+def squared_distances(first: Floats, second: Floats) -> Floats:
+    distances = (-2 * first) @ second.T
+    distances += np.square(first).sum(axis=1, keepdims=True)
+    distances += np.square(second).sum(axis=1)
+    return np.asarray(np.maximum(distances, 0, out=distances))
+
+
+def _in_blocks(answers: Callable[[Floats], Floats], matrix: Floats, cells_a_row: int) -> Floats:
+    height = max(64, _BLOCK_CELLS // max(1, cells_a_row))
+    starts = range(0, max(1, len(matrix)), height)
+    return np.concatenate([answers(matrix[start : start + height]) for start in starts])

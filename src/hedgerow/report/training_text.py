@@ -1,0 +1,157 @@
+"""The result of `train` in plain sentences, for the terminal, the notebook and the page."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from hedgerow.errors import counted, printable
+from hedgerow.models.pipeline import Pipeline
+from hedgerow.models.record import Record
+from hedgerow.tables.values import level_text
+
+LOWER_IS_BETTER = ("log_loss", "cost", "rmse", "mse", "mae", "median_absolute_error")
+
+_METRIC_WORDS = {
+    **{"rmse": "RMSE", "mse": "MSE", "mae": "MAE", "r2": "R²"},
+    **{"f1": "F1", "roc_auc": "ROC AUC", "cost": "mean cost"},
+}
+_N_DRIVERS, _LEAST_SHARE = 3, 0.05
+
+
+def metric_words(metric: str) -> str:
+    return _METRIC_WORDS.get(metric, metric.replace("_", " "))
+
+
+def figure(value: float, beside: float | None = None) -> str:
+    """About four significant digits of `beside`, so that a column of figures lines up."""
+    size = abs(value if beside is None else beside)
+    if not math.isfinite(value):
+        return "undefined"
+    if math.isfinite(size) and size and not 1e-6 < size < 1e15:
+        return f"{value:.4g}"
+    decimals = (
+        min(
+            max(4, 3 - math.floor(math.log10(size)))
+            if size < 1
+            else 3 - math.floor(math.log10(size)),
+            9,
+        )
+        if 0 < size < math.inf
+        else 4
+    )
+    return f"{value:,.{max(0, decimals)}f}"
+
+
+def joined(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+@dataclass(frozen=True)
+class Summary:
+    record: Record
+    pipeline: Pipeline
+
+    @property
+    def metric(self) -> str:
+        return metric_words(self.record.metric)
+
+    def figure(self, value: float) -> str:
+        return figure(value, self.record.score_estimate)
+
+    @property
+    def gives_up(self) -> float:
+        record = self.record
+        scores = {own.model: own.score for own in record.leaderboard}
+        best = scores.get(record.model, record.leaderboard[0].score)
+        return (record.readable_score - best) * (1 if record.metric in LOWER_IS_BETTER else -1)
+
+    @property
+    def aim(self) -> str:
+        outcome, record = self.pipeline.outcome, self.record
+        what = "a number"
+        if outcome.classes:
+            labels = [f'"{level_text(own)}"' for own in outcome.classes[0]]
+            what = " or ".join(labels) if len(labels) <= 3 else f"one of {len(labels):,} classes"
+        columns = counted(self.pipeline.schema.n_inputs, "column")
+        rows = counted(record.rows, "row")
+        return f'The model predicts "{outcome.name}" ({what}) from {columns}, learned from {rows}.'
+
+    @property
+    def verdict(self) -> str:
+        record, (low, high) = self.record, self.record.score_interval
+        way = "lower" if record.metric in LOWER_IS_BETTER else "higher"
+        guess = "the class shares" if self.pipeline.outcome.classes else "the mean"
+        return (
+            f"Expected {self.metric} on new rows: {self.figure(record.score_estimate)} "
+            f"(95% interval {self.figure(low)} to {self.figure(high)}; {way} is better). "
+            f"A baseline that knows only {guess} scores {self.figure(record.baseline_score)}."
+        )
+
+    @property
+    def drivers(self) -> str:
+        shares = list(self.record.importances.items())[:_N_DRIVERS]
+        names = [f'"{name}"' for name, share in shares if share >= _LEAST_SHARE]
+        return f"It relies most on {joined(names)}." if names else ""
+
+    @property
+    def decision(self) -> str:
+        pipeline, positive = self.pipeline, self.record.positive
+        if pipeline.threshold is not None and positive is not None:
+            least = pipeline.threshold if positive else 1 - pipeline.threshold
+            label = level_text(pipeline.outcome.classes[0][positive])
+            return f'It predicts "{label}" from a probability of {least:.3f}, for {self.metric}.'
+        return "" if pipeline.costs is None else "It predicts the class of least expected cost."
+
+    @property
+    def readable(self) -> str:
+        record, gap = self.record, self.gives_up
+        kind = "rule set" if record.readable_model == "rules" else record.readable_model
+        cost = f"gives up {self.figure(gap)}" if gap > 0 else "gives up nothing"
+        return f"A readable {kind} scores {self.figure(record.readable_score)}, and so {cost}."
+
+    @property
+    def skipped(self) -> list[str]:
+        by_reason: dict[str, list[str]] = {}
+        for name, reason in self.record.skipped.items():
+            by_reason.setdefault(reason, []).append(name)
+        return [
+            f"{joined(names)}: {reason}".rstrip(".") + "." for reason, names in by_reason.items()
+        ]
+
+    def table(self) -> list[tuple[str, ...]]:
+        return [
+            (
+                own.model,
+                self.figure(own.score),
+                self.figure(own.std),
+                "" if own.seconds is None else f"{own.seconds:.2f}",
+                own.note,
+            )
+            for own in self.record.leaderboard
+        ]
+
+    def text(self) -> str:
+        record = self.record
+        cells = [("model", record.metric, "std", "seconds", ""), *self.table()]
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        table = [
+            "  ".join([name.ljust(widths[0]), *map(str.rjust, figures, widths[1:]), note]).rstrip()
+            for name, *figures, note in cells
+        ]
+        is_best = record.model == record.leaderboard[0].model
+        findings = [
+            f"{'Best' if is_best else 'Kept'}: {record.model}. {self.verdict}",
+            self.decision,
+            self.drivers,
+            self.readable,
+        ]
+        lines = [
+            self.aim,
+            f"Scores are from {record.validation}.",
+            "",
+            *table,
+            *self.skipped,
+            "",
+            *filter(None, findings),
+        ]
+        return "\n".join(map(printable, [*lines, *(f"CAUTION: {own}" for own in record.cautions)]))

@@ -1,0 +1,98 @@
+"""What a careful analyst would warn of: leaks, rare classes, and a model that knows nothing."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import scipy.stats
+
+from hedgerow.engine.arrays import Floats, Longs
+from hedgerow.errors import counted, listed
+from hedgerow.tables.values import level_text
+from hedgerow.trees.training_data import TrainingData
+
+_MOST_ROWS, _FEWEST_ROWS = 20_000, 30
+_GIVEN_AWAY, _GIVEN_AWAY_IN_RANK = 0.95, 0.99  # of what there is to know
+_FEW_EXAMPLES, _RARE_SHARE, _SMALL_TABLE = 10, 0.1, 100
+
+
+def leaks(data: TrainingData, units: Longs) -> Iterator[str]:
+    """Columns that alone predict the target almost perfectly, on rows of other units."""
+    rows = np.random.default_rng(data.n_rows).permutation(data.n_rows)[:_MOST_ROWS]
+    if len(rows) < _FEWEST_ROWS:
+        return
+    truth, width = data.targets[rows], data.labels.outcome.width
+    folds = np.random.default_rng(len(rows)).integers(5, size=units.max() + 1)[units[rows]]
+    ranks = scipy.stats.rankdata(truth)
+    for index, name in enumerate(data.schema.names):
+        cells, is_label = data.matrix[rows, index], data.schema.column(index).kind == "category"
+        if width > 1:
+            is_leak = _share_of_classes(cells, is_label, truth, folds, width) >= _GIVEN_AWAY
+        else:
+            known = (_share_of_variance(cells, is_label, own, folds) for own in (truth, ranks))
+            is_leak = next(known) >= (1 + _GIVEN_AWAY) / 2 or next(known) >= _GIVEN_AWAY_IN_RANK
+        if is_leak:
+            yield (
+                f'Column "{name}" alone predicts the target almost perfectly, and may leak it. If '
+                f'it is not known at the time of prediction, train again with --ignore "{name}".'
+            )
+
+
+def _from_nearest(cells: Floats, is_label: bool, truth: Floats, folds: Longs) -> Floats:
+    """Each row's target as guessed from the other folds' rows next to it in this column."""
+    keys, guesses = np.nan_to_num(cells, nan=np.inf, posinf=1e308), np.empty_like(truth)
+    for fold in np.unique(folds):
+        is_own = folds == fold
+        others = ~is_own if not is_own.all() else is_own
+        values, codes = np.unique(keys[others], return_inverse=True)
+        means = (
+            np.array([np.bincount(codes, own) for own in truth[others].T]).T
+            / np.bincount(codes)[:, None]
+        )
+        places = np.minimum(np.searchsorted(values, keys[is_own]), len(values) - 1)
+        guesses[is_own] = means[places]
+        if is_label:
+            guesses[np.flatnonzero(is_own)[values[places] != keys[is_own]]] = truth[others].mean(
+                axis=0
+            )
+    return guesses
+
+
+def _share_of_classes(
+    cells: Floats, is_label: bool, truth: Longs, folds: Longs, width: int
+) -> float:
+    """Balanced accuracy, from 0 at chance to 1, over the commonest classes."""
+    counts = np.bincount(truth, minlength=width)
+    classes = np.argsort(-counts, kind="stable")[: min(20, max(2, (counts >= 5).sum()))]
+    is_class = truth[:, None] == classes
+    is_right = _from_nearest(cells, is_label, is_class * 1.0, folds).argmax(axis=1)[
+        :, None
+    ] == np.arange(len(classes))
+    recall = ((is_right & is_class).sum(axis=0) / np.maximum(counts[classes], 1)).mean()
+    return float((recall - 1 / len(classes)) / (1 - 1 / len(classes)))
+
+
+def _share_of_variance(cells: Floats, is_label: bool, truth: Floats, folds: Longs) -> float:
+    guesses = _from_nearest(cells, is_label, truth[:, None].astype(float), folds)[:, 0]
+    return float(1 - np.mean(np.square(guesses - truth)) / (truth.var() or np.nan))
+
+
+def of_the_rows(data: TrainingData) -> Iterator[str]:
+    if data.n_rows < _SMALL_TABLE:
+        yield f"With only {counted(data.n_rows, 'row')}, the scores are rough."
+    if not (classes := data.labels.outcome.classes):
+        return
+    counts, labels = np.bincount(data.targets), list(map(level_text, classes[0]))
+    if data.n_rows >= _SMALL_TABLE / 4 and (
+        rare := [labels[at] for at in np.flatnonzero(counts < _FEW_EXAMPLES)]
+    ):
+        yield (
+            f"Rare classes have under {_FEW_EXAMPLES} rows each, too few to learn or to score "
+            f"well: {listed(rare)}."
+        )
+    if counts.max() > (1 - _RARE_SHARE) * data.n_rows:
+        share = counts.max() / data.n_rows
+        yield (
+            f'The classes are imbalanced: "{labels[counts.argmax()]}" has {share:.1%} of the rows, '
+            "so accuracy says little. To catch more of the rest, give --metric f1, --metric "
+            "balanced_accuracy or --cost."
+        )

@@ -1,0 +1,162 @@
+"""From a verdict to a `Model`: the last fits, the importances, and the record of the run."""
+
+import hashlib
+import importlib.metadata
+import platform
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+import hedgerow
+from hedgerow.errors import counted
+from hedgerow.model import Model
+from hedgerow.models.array_forms import Kernel, Neighbours
+from hedgerow.models.intervals import fit_errors
+from hedgerow.models.pipeline import Pipeline
+from hedgerow.models.probing import rises_in_loss, typical_rows
+from hedgerow.models.record import Record
+from hedgerow.tables.values import level_text
+from hedgerow.trees.training_data import TrainingData
+from hedgerow.workflow import cautions
+from hedgerow.workflow.examples import Examples
+from hedgerow.workflow.judging import interval
+from hedgerow.workflow.refitting import of_first_fold, refit
+from hedgerow.workflow.search import Search
+from hedgerow.workflow.standings import Verdict
+
+_SHUFFLED_ROWS = 16_000  # over all the columns
+_LIBRARIES = ("numba", "numpy", "polars", "scikit-learn")
+
+
+def conclude(
+    search: Search,
+    verdict: Verdict,
+    examples: Examples,
+    leaks: list[str],
+    options: Mapping[str, Any],
+) -> Model:
+    judge, bench, data, kept = (
+        search.judge,
+        search.bench(search.n_folds),
+        examples.data,
+        verdict.kept,
+    )
+    (pipeline, readable), settings = refit(search, [kept, verdict.readable])
+    search.workers.on_progress("weighing the columns")
+    error_by_folds = (
+        bench.spread(verdict.results) / np.sqrt(bench.n_folds) if bench.n_folds > 2 else 0.0
+    )
+    bounds = interval(judge, verdict.results, bench.held.units, error_by_folds)
+    record = Record(
+        model=kept.name,
+        metric=judge.metric,
+        score_estimate=judge.score(verdict.results),
+        score_interval=bounds,
+        baseline_score=verdict.baseline.score,
+        rows=data.n_rows,
+        folds=search.n_folds,
+        validation=_validation(search),
+        positive=judge.positive,
+        leaderboard=tuple(verdict.standings),
+        skipped=search.skipped,
+        members=[
+            {"model": own.trial.learner.name, "weight": weight, "settings": settings[own]}
+            for own, weight in zip(kept.members, pipeline.combiner.weights, strict=True)
+        ],
+        readable_model=verdict.readable.name,
+        readable_score=verdict.readable.score,
+        importances=_importances(search, of_first_fold(search, kept)),
+        cautions=[
+            *leaks,
+            *_of_the_run(search, verdict, bounds, pipeline),
+            *cautions.of_the_rows(data),
+        ],
+        columns=examples.treatments,
+        options=_given(options, search),
+        fingerprint=_fingerprint(data),
+        versions={
+            "hedgerow": hedgerow.__version__,
+            "Python": platform.python_version(),
+            **{name: importlib.metadata.version(name) for name in _LIBRARIES},
+        },
+    )
+    errors = None if judge.outcome.classes else fit_errors(kept.results.chosen, kept.results.truth)
+    return Model(
+        pipeline, record, readable, examples.target, typical_rows(data.schema, data.matrix), errors
+    )
+
+
+def _validation(search: Search) -> str:
+    n_all, rule = len(search.splits.splits), search.splits.rule
+    n_held = len(search.bench(search.n_folds).held.rows)
+    if n_all == 1:
+        return f"{counted(n_held, 'held-out row')}, {rule}"
+    return (
+        f"{n_all} folds, {rule}"
+        if search.n_folds == n_all
+        else f"{search.n_folds} of {n_all} folds ({n_held:,} rows), {rule}"
+    )
+
+
+def _importances(search: Search, pipeline: Pipeline) -> dict[str, float]:
+    """Shares of the rise in loss when a column is shuffled, on rows that the model has not seen."""
+    data, held = search.fitter.data, search.splits.splits[0].held
+    most = max(
+        50, _SHUFFLED_ROWS // data.schema.n_inputs // (4 if search.workers.is_stopped else 1)
+    )
+    rows = np.resize(np.random.default_rng(len(held)).permutation(held), min(most, 4 * len(held)))
+    truth, weights = data.targets[rows], data.weights_or_ones[rows]
+    rises = rises_in_loss(
+        pipeline,
+        data.matrix[rows],
+        lambda answers: float(np.average(search.judge.row_losses(truth, answers), weights=weights)),
+        search.workers.n_threads,
+    )
+    rises = np.where(rises > 1e-9 * rises.max(), rises, 0).clip(0)
+    shares = rises / (rises.sum() or 1)
+    return {data.schema.names[at]: float(shares[at]) for at in np.argsort(-shares, kind="stable")}
+
+
+def _of_the_run(
+    search: Search, verdict: Verdict, bounds: tuple[float, float], pipeline: Pipeline
+) -> Iterator[str]:
+    judge = search.judge
+    if np.isnan(bounds).any():
+        yield f"The held-out rows leave {judge.metric} undefined. Choose another --metric."
+    elif max(map(judge.loss, bounds)) >= judge.loss(verdict.baseline.score):
+        yield "The model is not clearly better than the baseline: the columns may say little."
+    if search.workers.was_cut_short:
+        cause = "Ctrl-C" if search.workers.is_interrupted else "the budget"
+        yield (
+            f"The run was cut short by {cause}. This is the best model so far, and parts of it may "
+            "have been fitted on only some of the rows."
+        )
+    if any(isinstance(own.form, Kernel | Neighbours) for own in pipeline.predictors):
+        yield "The model file holds training rows, for svm or knn. Guard it as you do the data."
+
+
+def _given(options: Mapping[str, Any], search: Search) -> dict[str, Any]:
+    given = {
+        name: own for name, own in options.items() if own not in (None, [], {}) and own is not False
+    }
+    if "positive" in given:
+        given["positive"] = level_text(given["positive"])
+    if "set" in given:
+        given["set"] = {name: str(own) for name, own in given["set"].items()}
+    if (costs := search.judge.costs) is not None:
+        labels = list(map(level_text, search.judge.outcome.classes[0]))
+        unusual = np.argwhere(costs != 1 - np.eye(len(costs))).tolist() or [[0, 1]]
+        given["costs"] = {
+            f"{labels[true]}:{labels[chosen]}": float(costs[true, chosen])
+            for true, chosen in unusual
+        }
+    return given
+
+
+def _fingerprint(data: TrainingData) -> str:
+    """Of the rows as they were read, so that it is the same for any format of one table."""
+    digest = hashlib.sha256(repr([(own.name, own.levels) for own in data.schema.columns]).encode())
+    for cells in (*data.matrix.T[: data.schema.n_inputs], data.targets, data.weights_or_ones):
+        digest.update(np.where(np.isnan(cells), np.nan, cells).astype("<f8").tobytes())
+    return digest.hexdigest()[:16]

@@ -1,0 +1,130 @@
+"""The `evaluate` verb: a model's metrics on new labelled rows."""
+
+from dataclasses import replace
+from typing import Any, Unpack
+
+import numpy as np
+
+from hedgerow.engine.arrays import Floats
+from hedgerow.errors import HedgerowError, counted, notify
+from hedgerow.files import PathLike, check_outputs, write_page
+from hedgerow.model import Model
+from hedgerow.models.pipeline import Outcome
+from hedgerow.report.evaluation import Evaluation
+from hedgerow.storage import open_model
+from hedgerow.tables.options import Overrides, read_options
+from hedgerow.tables.schema import Column, Schema
+from hedgerow.tables.values import level_text
+from hedgerow.workflow.judging import interval
+from hedgerow.workflow.metrics import Results, choose_judge
+from hedgerow.workflow.new_rows import encode_rows
+
+
+def evaluate(
+    model: Any,
+    data: Any,
+    *,
+    report: PathLike | None = None,
+    target: str | None = None,
+    metric: str | None = None,
+    weight: str | None = None,
+    jobs: int | None = None,
+    **overrides: Unpack[Overrides],
+) -> Evaluation:
+    """`model` is a model file, a `Model` or a fitted estimator, which needs its `target` named."""
+    check_outputs([report], model, data)
+    pipeline, trained = open_model(model)
+    outcome, record = pipeline.outcome, trained.record if trained else None
+    if not (name := target or outcome.name) or outcome.n_outputs > 1 or jobs == 0:
+        raise HedgerowError(
+            "evaluate needs a model of one output, its --target, and --jobs other than 0."
+        )
+    if report is not None and trained is None:
+        raise HedgerowError("A report needs a model from train. Leave out --report.")
+    column = _target_column(name, outcome, trained)
+    columns = (column, *([Column(weight)] if weight else []))
+    (matrix, labels), source = encode_rows(
+        data, read_options(**overrides), [pipeline.schema, Schema(len(columns), columns, True)]
+    )
+    truth, weights = (
+        _truth(labels[:, 0], column, outcome),
+        labels[:, 1] if weight else np.ones(len(matrix)),
+    )
+    if not (np.isfinite(weights).all() and weights.min() >= 0):
+        raise HedgerowError(f'The weight "{weight}" must be a number of 0 or more in every row.')
+    is_known = np.isfinite(truth)
+    if not (is_kept := is_known & (weights > 0)).any():
+        raise HedgerowError(
+            f'No row of {source} has a "{name}" that the model knows. Add the true values.'
+        )
+    notices = []
+    if not is_known.all():
+        what = (
+            "blank, or a class that training never saw" if outcome.classes else "blank or no number"
+        )
+        notices.append(
+            f'Left out {counted(int((~is_known).sum()), "row")} where "{name}" is {what}.'
+        )
+        notify(notices[-1])
+    matrix, truth = matrix[is_kept], truth[is_kept].astype(np.int64 if outcome.classes else float)
+
+    positive = (
+        None if record is None or record.positive is None else outcome.classes[0][record.positive]
+    )
+    costs = record.options.get("costs") if record else pipeline.costs
+    judge = choose_judge(
+        metric or (record.metric if record else None), outcome, truth, positive, costs
+    )
+    answers = pipeline.answers(matrix, jobs)
+    chosen = pipeline.choose(answers)[0] if outcome.classes else answers[:, 0]
+    results = Results(truth, answers, chosen, weights[is_kept] / weights[is_kept].mean())
+    evaluation = Evaluation(
+        rows=len(truth),
+        metric=judge.metric,
+        score=judge.score(results),
+        score_interval=interval(judge, results, np.arange(len(truth))),
+        score_estimate=record.score_estimate if record and record.metric == judge.metric else None,
+        metrics={own: judge.score(results, own) for own in judge.names},
+        positive=None if judge.positive is None else level_text(outcome.classes[0][judge.positive]),
+    )
+    if report is not None and trained:
+        from hedgerow.report.model_page import model_page  # imports matplotlib
+        from hedgerow.workflow.assessing import assess
+
+        assessment = assess(pipeline, judge, matrix, results, list(trained.record.importances))
+        write_page(
+            report,
+            model_page(
+                trained.record,
+                pipeline,
+                trained.readable_pipeline,
+                assessment,
+                notices,
+                source,
+                evaluation,
+            ),
+        )
+    return evaluation
+
+
+def _target_column(name: str, outcome: Outcome, trained: Model | None) -> Column:
+    if trained:
+        return replace(trained.target_column, name=name)
+    kind = outcome.classes[0].dtype.kind if outcome.classes else "f"
+    if kind in "fiub":
+        return Column(name, "boolean" if kind == "b" else "number")
+    return Column(name, "category", tuple(map(level_text, outcome.classes[0])))
+
+
+def _truth(cells: Floats, column: Column, outcome: Outcome) -> Floats:
+    """Numbers or class numbers, with NaN for what the model cannot be scored on."""
+    if not outcome.classes:
+        return cells
+    labels = outcome.classes[0].tolist()
+    codes = (
+        [column.level_codes[level_text(own)] for own in labels]
+        if column.kind == "category"
+        else labels
+    )
+    numbers = {float(code): at for at, code in enumerate(codes)}
+    return np.array([numbers.get(cell, np.nan) for cell in cells.tolist()], float)

@@ -1,0 +1,89 @@
+"""Running a batch of fits side by side, until they are done or the run is stopped."""
+
+import contextlib
+import math
+import signal
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+Result = TypeVar("Result")
+
+_POLL_SECONDS = 0.1
+
+
+class StoppedError(Exception):
+    """The time ran out, or the user pressed Ctrl-C."""
+
+
+class Workers:
+    """Threads that can be walked away from, since a library's fit may not be interruptible."""
+
+    def __init__(self, n_threads: int, on_progress: Callable[[str], None]) -> None:
+        self.n_threads, self.on_progress = n_threads, on_progress
+        self.deadline, self.is_interrupted, self.was_cut_short = math.inf, False, False
+
+    @property
+    def is_stopped(self) -> bool:
+        return self.is_interrupted or time.monotonic() > self.deadline
+
+    @contextlib.contextmanager
+    def catching_ctrl_c(self) -> Iterator[None]:
+        """The first press only stops the fits. A second has its usual effect."""
+
+        def stop(*_: object) -> None:
+            self.is_interrupted = True
+            signal.signal(signal.SIGINT, usual)
+
+        usual = signal.getsignal(signal.SIGINT)
+        is_ours = (
+            threading.current_thread() is threading.main_thread()
+            and usual is signal.default_int_handler
+        )
+        if is_ours:
+            signal.signal(signal.SIGINT, stop)
+        try:
+            yield
+        finally:
+            if is_ours:
+                signal.signal(signal.SIGINT, usual)
+
+    def run(
+        self, jobs: Sequence[tuple[str, Callable[[Callable[[], None]], Result]]], n_each: int = 1
+    ) -> list[Result | Exception]:
+        """Each job has a label, and is passed a function that raises once it should give up."""
+        results: list[Result | Exception] = [StoppedError()] * len(jobs)
+        waiting, is_over = deque(enumerate(jobs)), threading.Event()
+
+        def check() -> None:
+            if is_over.is_set():
+                raise StoppedError
+
+        def work() -> None:
+            with contextlib.suppress(IndexError):
+                while not is_over.is_set():
+                    index, (label, job) = waiting.popleft()
+                    labels.append(label)
+                    try:
+                        results[index] = job(check)
+                    except Exception as error:  # a learner that fails is reported, and no more
+                        results[index] = error
+
+        labels: list[str] = []
+        n_workers = 0 if self.is_stopped else min(len(jobs), max(1, self.n_threads // n_each))
+        threads = [threading.Thread(target=work, daemon=True) for _ in range(n_workers)]
+        try:
+            for thread in threads:
+                thread.start()
+            for thread in threads:
+                while thread.is_alive() and not self.is_stopped:
+                    thread.join(_POLL_SECONDS)
+                    if labels:
+                        self.on_progress(f"{labels[-1]} ({len(labels)} of {len(jobs)})")
+        finally:
+            is_over.set()
+        finished = list(results)
+        self.was_cut_short |= any(isinstance(own, StoppedError) for own in finished)
+        return finished
