@@ -3,6 +3,8 @@ UV := .tools/bin/uv
 BIN := .venv/bin
 DATA ?= ../shared/data
 SYNC := $(UV) sync --quiet --frozen --inexact --compile-bytecode --python $(PYTHON)
+ABOVE_THE_KERNELS := $(foreach name,processes reading_* scoring inspect features workflow catalogue \
+	honest_scores reports,--ignore-glob='tests/test_$(name).py')
 
 .PHONY: demo test test-bounds lint bench runtime development
 
@@ -16,7 +18,7 @@ test: development
 	$(BIN)/pytest
 
 test-bounds: development
-	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=build/bounds $(BIN)/pytest --ignore tests/test_processes.py
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=build/bounds $(BIN)/pytest $(ABOVE_THE_KERNELS)
 
 lint: development
 	$(BIN)/ruff check .

@@ -267,8 +267,9 @@ def test_a_run_that_is_cut_short_gives_the_best_so_far(how, rng, monkeypatch):
 
     monkeypatch.setattr("sklearn.svm.SVC.fit", hang)
     table = imbalanced(rng, 1000)
+    hedgerow.train(table, "y", models="cart")  # compiles
     model = hedgerow.train(
-        table, "y", models="cart,logistic,svm", jobs=1, budget=3 if how == "budget" else None
+        table, "y", models="cart,logistic,svm", jobs=1, budget=4 if how == "budget" else None
     )
     is_over.set()
     assert (model.name, model.record.skipped) == ("logistic", {"svm": "not finished in time"})

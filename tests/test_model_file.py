@@ -128,6 +128,7 @@ def test_other_forms_with_wrong_contents_never_crash(model, rows, rng, tmp_path)
     assert n_refused > 300
 
 
+@pytest.mark.filterwarnings("ignore::hedgerow.errors.Notice")
 @pytest.mark.parametrize("name", ["polynomial", "svm", "knn", "adaboost"])
 def test_trained_models_with_wrong_contents_never_crash(name, rng, tmp_path):
     rows = pl.DataFrame({"x": rng.random(40), "kind": ["a", "b"] * 20, "y": rng.random(40)})

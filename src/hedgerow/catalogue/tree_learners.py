@@ -10,6 +10,7 @@ import numpy as np
 from hedgerow.catalogue.learner import Fit, Settings, Variant
 from hedgerow.catalogue.preparing import fit_design
 from hedgerow.engine.resampling import new_bootstrap
+from hedgerow.models.level_scores import level_codes
 from hedgerow.models.pipeline import Predictor
 from hedgerow.tables.schema import Schema
 from hedgerow.trees.growing import TreeSettings, grow
@@ -18,6 +19,7 @@ from hedgerow.trees.rule_learning import learn_rules
 
 _TREE_SETTINGS = {own.name for own in fields(TreeSettings)}
 _LEAST_VOTE = 0.5  # of one tree, for a class that none chose
+_READABLE_LEVELS = 25
 _SMALL_TREES = (2, 4, 7, 12)  # leaves
 
 
@@ -88,6 +90,20 @@ class Trees:
 
     def small(self, job: Fit) -> Iterator[Variant]:
         """A tree that fits on half a page."""
+        schema = job.data.schema
+        if many := [
+            at for at in schema.categories if len(schema.columns[at].levels) > _READABLE_LEVELS
+        ]:
+            matrix = job.data.matrix.copy()
+            for at in many:  # only the commonest levels, so that a condition stays short
+                codes = level_codes(matrix[:, at], len(schema.columns[at].levels))
+                counts = np.bincount(codes)
+                matrix[
+                    counts[codes]
+                    <= np.sort(counts)[::-1][min(len(counts) - 1, _READABLE_LEVELS // 2)],
+                    at,
+                ] = np.nan
+            job = job._replace(data=job.data._replace(matrix=matrix), ranked=None)
         least = max(1, math.isqrt(job.data.n_rows) // 2)
         for n_leaves in (
             [job.settings["max_leaf_nodes"]] if "max_leaf_nodes" in job.settings else _SMALL_TREES

@@ -23,6 +23,7 @@ _STYLE = {
     "axes.formatter.limits": (-4, 7),
     "text.usetex": False,
 }
+_STEPS = (1, 2, 5, 10)
 _PLACE = (0.2, 0.19, 0.76, 0.74)  # fixed, since working out a tight layout doubles the time
 
 
@@ -64,7 +65,7 @@ def _draw(axes: Axes, line: Line) -> None:
 
 def _set_ticks(axes: Axes, chart: Chart) -> None:
     x = np.asarray(chart.lines[-1].x)
-    axes.yaxis.set_major_locator(ticker.MaxNLocator(5))
+    axes.yaxis.set_major_locator(ticker.MaxNLocator(6, steps=_STEPS))
     if chart.is_log:
         axes.set_xscale("log")
         axes.minorticks_off()
@@ -75,4 +76,4 @@ def _set_ticks(axes: Axes, chart: Chart) -> None:
         axes.xaxis.set_major_locator(locator)
         axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
     else:
-        axes.xaxis.set_major_locator(ticker.MaxNLocator(4))
+        axes.xaxis.set_major_locator(ticker.MaxNLocator(5, steps=_STEPS))

@@ -13,8 +13,9 @@ def importance_text(importances: dict[str, float]) -> str:
     if not shown:
         return "The model uses no column."
     width, lines = max(len(name) for name, _ in shown), ["Importance"]
+    largest = max(share for _, share in shown)
     for name, share in shown:
-        bar = "#" * round(_BAR_CHARACTERS * share / shown[0][1])
+        bar = "#" * round(_BAR_CHARACTERS * share / largest)
         lines.append(f"  {name:{width}}  {share:6.1%}  {bar}".rstrip())
     if rest := list(importances.values())[len(shown) :]:
         lines.append(f"  {counted(len(rest), 'other column')}: {sum(rest):.1%}")

@@ -1,5 +1,6 @@
 """The page of `train` and `evaluate`."""
 
+import re
 import shlex
 from collections.abc import Sequence
 from typing import Any
@@ -16,6 +17,7 @@ from hedgerow.report.pages import render
 from hedgerow.report.training_text import Summary, figure, metric_words
 
 _MOST_COLUMNS, _MOST_IMPORTANCES, _MOST_LINES = 300, 15, 150
+_ROUNDING_NOISE = re.compile(r"(?<=[<>=] )-?\d+\.\d{13,}\b")  # of a threshold midway between values
 _FLAGS = {"types": "type", "costs": "cost"}
 
 
@@ -50,7 +52,7 @@ def model_page(
 
 
 def _lines(text: str | None) -> list[str]:
-    lines = (text or "").split("\n")
+    lines = _ROUNDING_NOISE.sub(lambda own: f"{float(own[0]):.12g}", text or "").split("\n")
     return (
         lines
         if len(lines) <= _MOST_LINES

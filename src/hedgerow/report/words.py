@@ -15,7 +15,7 @@ from hedgerow.tables.frames import Kind
 from hedgerow.tables.schema import Column
 from hedgerow.tables.values import EPOCH
 
-_BRIEF_LEVELS = 4
+_BRIEF_LEVELS, _MANY_LEVELS = 4, 25
 _PLAIN_LEVEL = re.compile(r"[^\s,:{}\"]+( [^\s,:{}\"]+)*")
 
 
@@ -44,8 +44,16 @@ class Words:
         if condition.levels is None:
             text = _comparison(name, column.kind, condition, in_brief)
         else:
-            levels = [column.levels[code] for code in sorted(condition.levels)]
+            is_most = len(condition.levels) > max(_MANY_LEVELS, len(column.levels) / 2)
+            codes = (
+                set(range(len(column.levels))) - condition.levels if is_most else condition.levels
+            )
+            levels = [column.levels[code] for code in sorted(codes)]
             text = _membership(name, levels, _BRIEF_LEVELS if in_brief else None)
+            if is_most:
+                text = f"{name} is any known level" + (
+                    f" but {text.removeprefix(name).split(maxsplit=1)[1]}" if text else ""
+                )
         if condition.takes_gaps:
             return f"{text} or missing" if text else f"{name} is missing"
         return text or f"{name} in {{}}"

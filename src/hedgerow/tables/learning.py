@@ -36,7 +36,9 @@ def learn_schema(typed: Sequence[TypedColumn]) -> tuple[Schema, NDArray[Any]]:
     features = list(date_features(matrix, dates))
     texts = [at for at, own in enumerate(columns) if own.kind == "text"]
     for at in texts:
-        n_terms = int(np.clip(_CELLS_FOR_TERMS / n_rows, _FEWEST_TERMS, _MOST_TERMS)) // len(texts)
+        n_terms = int(
+            np.clip(min(n_rows / 3, _CELLS_FOR_TERMS / n_rows), _FEWEST_TERMS, _MOST_TERMS)
+        ) // len(texts)
         if terms := choose_terms(typed[at].values.drop_nulls().to_list(), max(n_terms, 20)):
             features.append(NGrams(at, terms))
     if not features:

@@ -41,7 +41,7 @@ class Plan:
         for place, learner in enumerate(self.learners):
             entries = [own | self.fixed[learner.name] for own in learner.portfolio(self.shape)]
             distinct = [own for at, own in enumerate(entries) if own not in entries[:at]]
-            most = 2 if self.effort == "quick" else None
+            most = 1 + (learner.name == "boosting") if self.effort == "quick" else None
             ranked += [(place + 1.8 * at, learner, own) for at, own in enumerate(distinct[:most])]
         return [own[1:] for own in sorted(ranked, key=lambda own: own[0])]
 
@@ -49,12 +49,14 @@ class Plan:
 def shape_of(data: TrainingData, n_rows: int) -> Shape:
     sizes = [len(column.levels) for column in data.schema.columns]
     n_terms = sum(16 if size > 50 else size or 1 for size in sizes)
+    n_flags = sum(column.kind == "boolean" for column in data.schema.columns)
+    n_columns = len(sizes) - n_flags // 2  # trees split a flag quickly
     has_classes, y = bool(data.labels.outcome.classes), data.targets
     is_skewed = (
         not has_classes and y.min() > 0 and np.mean((y - y.mean()) ** 3) > 0.7 * y.std() ** 3
     )
     return Shape(
-        n_rows, len(sizes), n_terms, data.labels.outcome.width * has_classes, bool(is_skewed)
+        n_rows, n_columns, n_terms, data.labels.outcome.width * has_classes, bool(is_skewed)
     )
 
 

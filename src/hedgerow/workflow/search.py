@@ -21,7 +21,7 @@ from hedgerow.workflow.workers import StoppedError, Workers
 
 _SURE = ("baseline", "cart", SMALL_TREE.name)  # quick, and run to the end whatever the budget
 _FIRST_SHARE, _REFIT_SHARE = 0.6, 0.25  # of the plan's seconds
-_MOST_FOR_A_LONG_SHOT = 0.04
+_MOST_FOR_A_LONG_SHOT, _TRIFLE = 0.04, 0.008
 _MOST_SHARES = {"boosting": 1, "forest": 0.25, "extra-trees": 0.25, "mlp": 0.2, "svm": 0.12}
 _CLOSE = 0.01  # a loss within this share of the best goes on to the other folds
 _ENOUGH_HELD_ROWS = 3000
@@ -112,7 +112,9 @@ class Search:
             most = min(left, _MOST_SHARES.get(name, _MOST_FOR_A_LONG_SHOT) * self.plan.seconds)
             if self.plan.effort == "quick" or (name in ("logistic", "ridge") and is_first):
                 most = left
-            if cost <= most or (is_first and name in self.plan.owed):
+            if cost <= max(most, _TRIFLE * self.plan.seconds) or (
+                is_first and name in self.plan.owed
+            ):
                 chosen.append(trial)
                 left -= cost
             elif is_first:

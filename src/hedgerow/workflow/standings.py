@@ -85,4 +85,7 @@ def _by_name(trials: list[Trial]) -> dict[str, list[Trial]]:
 
 def _is_short(rules: Contender | None) -> bool:
     form = rules and rules.members[0].variant.predictor().form
-    return isinstance(form, RuleList) and sum(map(len, form.conditions)) <= _MOST_CONDITIONS
+    if not isinstance(form, RuleList):
+        return False
+    sizes = [1 + len(own.levels or ()) // 8 for rule in form.conditions for own in rule]
+    return sum(sizes) <= _MOST_CONDITIONS
