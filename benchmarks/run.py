@@ -13,6 +13,7 @@ import precision
 import readable
 import speed
 import tables
+import workflow
 from datasets import BOOSTING_SETS, DEFAULTS_SETS, FOREST_SETS, load
 from hedgerow.threads import usable_cpus
 from peers import build
@@ -26,6 +27,9 @@ PARTS = (
     *BOOSTING_PARTS,
     "readable",
     "tables",
+    "train",
+    "train-checks",
+    "train-thorough",
     "memory",
     "first-use",
 )
@@ -69,6 +73,11 @@ def main():
             readable.speed(options.data)
         elif part == "tables":
             tables.compare(options.data, n_rounds)
+        elif part in ("train", "train-thorough"):
+            effort = "normal" if part == "train" else "thorough"
+            workflow.beside_peers(options.data, options.sets, effort)
+        elif part == "train-checks":
+            workflow.checks(options.data)
         elif part == "memory":
             costs.memory(options.data, n_threads)
         else:
