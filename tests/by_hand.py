@@ -15,6 +15,8 @@ def holds(condition, row):
         return value is None and condition.endswith(" missing")
     before, test = condition.removesuffix(" or missing").split(f"{name} ", 1)
     sign, _, other = test.partition(" ")
+    if other.startswith("any known level"):
+        return value not in map(_unquoted, _LEVEL.findall(other.partition(" but ")[2]))
     if sign == "is":
         return other == "present" or value == (other == "true")
     if sign in ("=", "in"):

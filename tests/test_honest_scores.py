@@ -1,5 +1,6 @@
 """Folds, metrics, decisions and intervals: the score must be what new rows will give."""
 
+import gc
 import signal
 import threading
 
@@ -148,8 +149,49 @@ def test_metrics_match_scikit_learn(n_classes, rng):
             name: getattr(metrics, own)(truth, chosen, sample_weight=weights)
             for name, own in names.items()
         }
-    results = Results(truth, answers, chosen, weights)
+    results = Results(truth, answers, chosen, weights, np.zeros(300, int))
     assert {name: judge.score(results, name) for name in judge.names} == pytest.approx(expected)
+
+
+def test_recall_is_not_won_by_calling_everything_positive(credit_csv):
+    model = hedgerow.train(credit_csv, "class", metric="recall", effort="quick")
+    assert 0.35 < (hedgerow.predict(model, credit_csv)["prediction"] == "bad").mean() < 0.85
+    assert not any("not clearly better" in own for own in model.cautions)
+
+
+@pytest.mark.parametrize("options", [{}, {"holdout": 0.3}])
+def test_a_drifting_rate_is_not_taken_for_skill(options, rng):
+    table = noise(rng, 1500).with_columns(
+        y=rng.random(1500) < np.linspace(0.02, 0.98, 1500) ** 2, t=np.arange(1500.0)
+    )
+    model = hedgerow.train(
+        table, "y", time="t", ignore="t", metric="roc_auc", models="cart,logistic,stack", **options
+    )
+    assert model.record.baseline_score == pytest.approx(0.5)
+    assert model.score_interval[0] < 0.52
+
+
+def test_absolute_errors_are_set_beside_the_median(rng):
+    y = rng.lognormal(0, 1.5, 1000)
+    model = hedgerow.train(noise(rng, 1000).with_columns(y=y), "y", metric="mae", effort="quick")
+    assert model.record.baseline_score == pytest.approx(np.abs(y - np.median(y)).mean(), rel=0.005)
+    assert model.score_estimate == pytest.approx(model.record.baseline_score, rel=0.02)
+
+
+def test_groups_that_go_on_through_time_are_split_by_time(rng):
+    table = noise(rng, 300).with_columns(t=np.arange(300.0), g=np.arange(300) % 10)
+    with pytest.warns(Notice, match="by time alone"):
+        assert len(splits_of(table, time="t", group="g")) == 5
+    for fitted, held in splits_of(table.with_columns(g=np.arange(300) // 7), time="t", group="g"):
+        assert fitted.max() // 7 < held.min() // 7
+
+
+def test_a_search_is_freed(rng):
+    hedgerow.train(noise(rng, 50), "y", models="cart")
+    gc.collect()
+    assert not any(
+        type(own).__name__ == "Search" and own.fitter.data.n_rows == 50 for own in gc.get_objects()
+    )
 
 
 def test_two_positives_in_forty_rows(rng):
@@ -214,17 +256,22 @@ def test_weights_count_in_fits_and_scores(rng):
     assert model.score_estimate == pytest.approx(0.9, abs=0.03)
 
 
-@pytest.mark.parametrize("kind", ["label", "gap", "number", "rank"])
+@pytest.mark.parametrize("kind", ["label", "gap", "text", "number", "rank"])
 def test_a_column_that_gives_the_target_away_is_named(kind, rng):
     table = (
         noise(rng, 400)
-        if kind in ("label", "gap")
+        if kind in ("label", "gap", "text")
         else noise(rng, 400).with_columns(y=rng.lognormal(0, 2, 400))
     )
     y = pl.col("y")
     leak = {
         "label": y.cast(pl.String) + "x",
         "gap": pl.when(y == 1).then("column_0"),
+        "text": pl.format(
+            "note {} on one who {} in May",
+            pl.int_range(400),
+            pl.when(y == 1).then(pl.lit("left")).otherwise(pl.lit("stayed")),
+        ),
         "number": 3 * y + 1,
         "rank": y.log(),
     }[kind]
@@ -290,6 +337,7 @@ def test_a_run_that_is_cut_short_gives_the_best_so_far(how, rng, monkeypatch):
         ({"positive": "sick"}, 'no class "sick"'),
         ({"costs": {"ill:well": -1}}, "costs"),
         ({"metric": "cost"}, "needs the costs"),
+        ({"set": {"steps": "abc"}}, "whole number"),
         ({"select": "best"}, "--select"),
         ({"keep": "forrest"}, 'Did you mean "forest"'),
         ({"out": "a", "report": "a"}, "Two outputs"),

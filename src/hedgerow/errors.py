@@ -45,3 +45,8 @@ def counted(count: int, noun: str) -> str:
 def printable(text: str) -> str:
     """Control characters in users' text are shown, and never reach the terminal as commands."""
     return "".join(own if own.isprintable() else ascii(own)[1:-1] for own in text)
+
+
+def check_jobs(jobs: int | None) -> None:
+    if jobs == 0:
+        raise HedgerowError("--jobs must be other than 0.")

@@ -38,6 +38,8 @@ def portfolio(shape: Shape) -> list[Settings]:
     if shape.is_skewed:
         entries[1:1] = [entries[0] | {"loss": "tweedie"}]
         entries[4:4] = [entries[2] | {"loss": "poisson"}]
+    if shape.is_absolute:
+        entries[:0] = [entries[0] | {"loss": "absolute_error"}, deep | {"loss": "huber"}]
     return [{"learning_rate": rate, **own} for own in entries]
 
 
@@ -113,8 +115,11 @@ def fit(job: Fit) -> Iterator[Variant]:
             yield Variant(
                 {"n_estimators": n_rounds}, functools.partial(predictor, n_rounds), answers, seconds
             )
-            n_done = n_rounds
-            losses.append(np.average(row_losses(watched.targets, answers), weights=watched.weights))
+            n_done, errors = n_rounds, row_losses(watched.targets, answers)
+            errors = (
+                np.sqrt(errors) if settings.get("loss") in ("absolute_error", "huber") else errors
+            )
+            losses.append(np.average(errors, weights=watched.weights))
             if n_rounds * rate > _LEAST_DISTANCE and _has_stalled(losses, watched.n_rows):
                 return
 

@@ -22,6 +22,7 @@ class Shape(NamedTuple):
     n_terms: int  # about the width of a design
     n_classes: int  # or 0
     is_skewed: bool  # the target is positive, with a long upper tail
+    is_absolute: bool = False  # errors are judged by their size, and not its square
 
     @property
     def n_scores(self) -> int:

@@ -75,6 +75,19 @@ def _forests(max_features: tuple[Any, Any]) -> Callable[[Shape], list[Settings]]
     return portfolio
 
 
+def _counts(name: str) -> Callable[[Settings, bool], None]:
+    def validate(settings: Settings, has_classes: bool) -> None:
+        if type(count := settings.get(name, 1)) is not int or count < 1:
+            raise ValueError(f"{name} must be a whole number of 1 or more.")
+
+    return validate
+
+
+def _constant(shape: Shape) -> list[Settings]:
+    """The median is the best constant for absolute errors."""
+    return [{"criterion": "absolute_error"} if shape.is_absolute else {}]
+
+
 def _one_tree(shape: Shape) -> list[Settings]:
     return [{"min_samples_leaf": max(1, math.isqrt(shape.n_rows) // (1 if shape.n_classes else 4))}]
 
@@ -95,7 +108,7 @@ SMALL_TREE = Learner("small tree", Trees(EXACT).small, _tree_cost(3e-9), is_read
 LEARNERS = {
     learner.name: learner
     for learner in (
-        Learner("baseline", Trees(EXACT).one_leaf, _tree_cost(1e-10), is_readable=True),
+        Learner("baseline", Trees(EXACT).one_leaf, _tree_cost(1e-10), _constant, is_readable=True),
         Learner(
             "cart",
             Trees(EXACT),
@@ -169,6 +182,7 @@ LEARNERS = {
                 "hidden_layer_sizes": (48, 128, (96, 48), (192, 96)),
             },
             ("hidden_layer_sizes", "alpha", "learning_rate_init", "steps", "log_target"),
+            _counts("steps"),
         ),
         Learner(
             "svm",
@@ -234,6 +248,7 @@ LEARNERS = {
             other_learners.knn,
             lambda shape, settings: 0.02 + shape.n_rows**2 * (6e-9 + 4e-11 * shape.n_terms),
             parameters=("n_neighbors",),
+            validate=_counts("n_neighbors"),
         ),
         Learner(
             "linear",

@@ -105,7 +105,8 @@ def mlp(job: Fit) -> Iterator[Variant]:
             variant = rows.variant({"steps": n_steps}, form)
             yield variant._replace(seconds=mlp_cost(shape, {"steps": n_steps}))
             if job.watched and variant.answers is not None:
-                losses.append(row_losses(job.watched.targets, variant.answers).mean())
+                errors = row_losses(job.watched.targets, variant.answers)
+                losses.append(np.average(errors, weights=job.watched.weights))
                 if len(losses) - np.argmin(losses) > 2 and n_steps * batch > _LEAST_EPOCHS * len(y):
                     return
 

@@ -25,6 +25,8 @@ class Record:
     score_estimate: float
     score_interval: tuple[float, float]
     baseline_score: float
+    plain_score: float  # accuracy or the mean absolute error, which anyone can read
+    plain_baseline: float
     rows: int
     folds: int
     validation: str
@@ -61,6 +63,7 @@ class Record:
         for read, names in (
             (str, ("model", "metric", "validation", "readable_model", "fingerprint")),
             (number, ("score_estimate", "baseline_score", "readable_score")),
+            (number, ("plain_score", "plain_baseline")),
             (lambda own: whole(own, 1, 2**63), ("rows", "folds")),
             (lambda own: {key: str(own[key]) for key in own}, ("skipped", "columns", "versions")),
         ):

@@ -15,6 +15,7 @@ _METRIC_WORDS = {
     **{"rmse": "RMSE", "mse": "MSE", "mae": "MAE", "r2": "R²"},
     **{"f1": "F1", "roc_auc": "ROC AUC", "cost": "mean cost"},
 }
+_LEANINGS = {"precision": "F0.5", "recall": "F2"}
 _N_DRIVERS, _LEAST_SHARE = 3, 0.05
 
 
@@ -80,12 +81,22 @@ class Summary:
     def verdict(self) -> str:
         record, (low, high) = self.record, self.record.score_interval
         way = "lower" if record.metric in LOWER_IS_BETTER else "higher"
-        guess = "the class shares" if self.pipeline.outcome.classes else "the mean"
+        constant = "the median" if record.metric in ("mae", "median_absolute_error") else "the mean"
+        guess = "the class shares" if self.pipeline.outcome.classes else constant
         return (
             f"Expected {self.metric} on new rows: {self.figure(record.score_estimate)} "
             f"(95% interval {self.figure(low)} to {self.figure(high)}; {way} is better). "
             f"A baseline that knows only {guess} scores {self.figure(record.baseline_score)}."
         )
+
+    @property
+    def plainly(self) -> str:
+        ours, plain = self.record.plain_score, self.record.plain_baseline
+        if self.pipeline.outcome.classes:
+            return (
+                f"It is right in {ours:.1%} of rows. Guessing the commonest class gets {plain:.1%}."
+            )
+        return f"It is off by {figure(ours)} on average. A fixed guess is off by {figure(plain)}."
 
     @property
     def drivers(self) -> str:
@@ -141,10 +152,13 @@ class Summary:
         is_best = record.model == record.leaderboard[0].model
         findings = [
             f"{'Best' if is_best else 'Kept'}: {record.model}. {self.verdict}",
+            self.plainly,
             self.decision,
             self.drivers,
             self.readable,
         ]
+        if record.metric in _LEANINGS and record.positive is not None:
+            table.append(f"Ranked by {_LEANINGS[record.metric]}, which leans to {record.metric}.")
         lines = [
             self.aim,
             f"Scores are from {record.validation}.",

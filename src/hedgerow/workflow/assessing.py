@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+import scipy.stats
 from sklearn import metrics
 
 from hedgerow.engine.arrays import Floats
@@ -82,7 +83,9 @@ def _class_charts(judge: Judge, results: Results) -> Iterator[Chart]:
             rows.weights.repeat(judge.outcome.width),
             "true classes",
         )
+        parts = rows.parts.repeat(judge.outcome.width)
     else:
+        parts = results.parts
         is_case, scores, weights = (
             results.truth == judge.positive,
             results.answers[:, judge.positive],
@@ -92,8 +95,11 @@ def _class_charts(judge: Judge, results: Results) -> Iterator[Chart]:
     if is_case.all() or not is_case.any():
         return
     share = np.average(is_case, weights=weights)
+    ranks = np.empty(len(scores))  # within each part, as the metrics take them
+    for is_own in (parts == own for own in np.unique(parts)):
+        ranks[is_own] = (scipy.stats.rankdata(scores[is_own]) - 0.5) / is_own.sum()
     false, found, _ = metrics.roc_curve(
-        is_case, scores, sample_weight=weights, drop_intermediate=False
+        is_case, ranks, sample_weight=weights, drop_intermediate=False
     )
     called = share * found + (1 - share) * false
     yield Chart(

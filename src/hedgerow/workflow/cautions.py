@@ -7,6 +7,7 @@ import scipy.stats
 
 from hedgerow.engine.arrays import Floats, Longs
 from hedgerow.errors import counted, listed
+from hedgerow.tables.schema import Schema
 from hedgerow.tables.values import level_text
 from hedgerow.trees.training_data import TrainingData
 
@@ -23,18 +24,32 @@ def leaks(data: TrainingData, units: Longs) -> Iterator[str]:
     truth, width = data.targets[rows], data.labels.outcome.width
     folds = np.random.default_rng(len(rows)).integers(5, size=units.max() + 1)[units[rows]]
     ranks = scipy.stats.rankdata(truth)
-    for index, name in enumerate(data.schema.names):
-        cells, is_label = data.matrix[rows, index], data.schema.column(index).kind == "category"
+    schema, matrix, named = data.schema, data.matrix[rows], set()
+    for index in _suspects(schema, matrix, truth):
+        cells, is_label = matrix[:, index], schema.column(index).kind == "category"
         if width > 1:
             is_leak = _share_of_classes(cells, is_label, truth, folds, width) >= _GIVEN_AWAY
         else:
             known = (_share_of_variance(cells, is_label, own, folds) for own in (truth, ranks))
             is_leak = next(known) >= (1 + _GIVEN_AWAY) / 2 or next(known) >= _GIVEN_AWAY_IN_RANK
-        if is_leak:
+        if is_leak and (name := schema.names[schema.sources[index]]) not in named:
+            named.add(name)
             yield (
                 f'Column "{name}" alone predicts the target almost perfectly, and may leak it. If '
                 f'it is not known at the time of prediction, train again with --ignore "{name}".'
             )
+
+
+def _suspects(schema: Schema, matrix: Floats, truth: Floats) -> list[int]:
+    """Every column and feature, but of the many words only those that go most with the target."""
+    is_word = np.array([schema.column(own).kind == "text" for own in schema.sources])
+    words = np.flatnonzero(is_word)
+    cells = np.nan_to_num(matrix[:, words])
+    merits = np.abs((truth - truth.mean()) @ cells) / np.maximum(cells.std(axis=0), 1e-9)
+    return [
+        *np.flatnonzero(~is_word).tolist(),
+        *words[np.argsort(-merits, kind="stable")[:5]].tolist(),
+    ]
 
 
 def _from_nearest(cells: Floats, is_label: bool, truth: Floats, folds: Longs) -> Floats:
@@ -76,7 +91,7 @@ def _share_of_variance(cells: Floats, is_label: bool, truth: Floats, folds: Long
     return float(1 - np.mean(np.square(guesses - truth)) / (truth.var() or np.nan))
 
 
-def of_the_rows(data: TrainingData) -> Iterator[str]:
+def of_the_rows(data: TrainingData, needs_advice: bool) -> Iterator[str]:
     if data.n_rows < _SMALL_TABLE:
         yield f"With only {counted(data.n_rows, 'row')}, the scores are rough."
     if not (classes := data.labels.outcome.classes):
@@ -91,8 +106,8 @@ def of_the_rows(data: TrainingData) -> Iterator[str]:
         )
     if counts.max() > (1 - _RARE_SHARE) * data.n_rows:
         share = counts.max() / data.n_rows
+        advice = " To catch more of the rest, give --metric f1 or --cost." * needs_advice
         yield (
             f'The classes are imbalanced: "{labels[counts.argmax()]}" has {share:.1%} of the rows, '
-            "so accuracy says little. To catch more of the rest, give --metric f1, --metric "
-            "balanced_accuracy or --cost."
+            f"so accuracy says little.{advice}"
         )

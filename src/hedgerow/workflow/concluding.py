@@ -26,6 +26,7 @@ from hedgerow.workflow.search import Search
 from hedgerow.workflow.standings import Verdict
 
 _SHUFFLED_ROWS = 16_000  # over all the columns
+_ROWS_FOR_A_SCORE = 50
 _LIBRARIES = ("numba", "numpy", "polars", "scikit-learn")
 
 
@@ -44,9 +45,13 @@ def conclude(
     )
     (pipeline, readable), settings = refit(search, [kept, verdict.readable])
     search.workers.on_progress("weighing the columns")
-    error_by_folds = (
-        bench.spread(verdict.results) / np.sqrt(bench.n_folds) if bench.n_folds > 2 else 0.0
+    has_sound_folds = (
+        bench.n_folds > 2 and len(bench.held.rows) >= _ROWS_FOR_A_SCORE * bench.n_folds
     )
+    error_by_folds = (
+        bench.spread(verdict.results) / np.sqrt(bench.n_folds) if has_sound_folds else 0
+    )
+    plain = "accuracy" if judge.outcome.classes else "mae"
     bounds = interval(judge, verdict.results, bench.held.units, error_by_folds)
     record = Record(
         model=kept.name,
@@ -54,6 +59,8 @@ def conclude(
         score_estimate=judge.score(verdict.results),
         score_interval=bounds,
         baseline_score=verdict.baseline.score,
+        plain_score=judge.score(verdict.results, plain),
+        plain_baseline=_plain_baseline(verdict),
         rows=data.n_rows,
         folds=search.n_folds,
         validation=_validation(search),
@@ -70,7 +77,9 @@ def conclude(
         cautions=[
             *leaks,
             *_of_the_run(search, verdict, bounds, pipeline),
-            *cautions.of_the_rows(data),
+            *cautions.of_the_rows(
+                data, judge.metric in ("log_loss", "accuracy") and judge.costs is None
+            ),
         ],
         columns=examples.treatments,
         options=_given(options, search),
@@ -124,7 +133,7 @@ def _of_the_run(
     judge = search.judge
     if np.isnan(bounds).any():
         yield f"The held-out rows leave {judge.metric} undefined. Choose another --metric."
-    elif max(map(judge.loss, bounds)) >= judge.loss(verdict.baseline.score):
+    elif not _beats_baseline(search, verdict):
         yield "The model is not clearly better than the baseline: the columns may say little."
     if search.workers.was_cut_short:
         cause = "Ctrl-C" if search.workers.is_interrupted else "the budget"
@@ -132,8 +141,31 @@ def _of_the_run(
             f"The run was cut short by {cause}. This is the best model so far, and parts of it may "
             "have been fitted on only some of the rows."
         )
+    for name in search.unrefitted:
+        yield f"{name} failed on the whole table, and stays as it was fitted without one fold."
     if any(isinstance(own.form, Kernel | Neighbours) for own in pipeline.predictors):
         yield "The model file holds training rows, for svm or knn. Guard it as you do the data."
+
+
+def _beats_baseline(search: Search, verdict: Verdict) -> bool:
+    """By two standard errors of the units' gains in loss."""
+    held = search.bench(search.n_folds).held
+    ours, plain = (
+        search.judge.row_losses(held.truth, own.answers)
+        for own in (verdict.results, verdict.baseline.results)
+    )
+    gains = np.bincount(
+        np.unique(held.units, return_inverse=True)[1], (plain - ours) * held.weights
+    )
+    return bool(gains.mean() > 2 * gains.std() / np.sqrt(len(gains)))
+
+
+def _plain_baseline(verdict: Verdict) -> float:
+    """The accuracy of the commonest class, or the baseline's mean absolute error."""
+    results = verdict.baseline.results
+    if results.answers.shape[1] > 1:
+        return results.mean(results.answers.argmax(axis=1) == results.truth)
+    return results.mean(np.abs(results.chosen - results.truth))
 
 
 def _given(options: Mapping[str, Any], search: Search) -> dict[str, Any]:

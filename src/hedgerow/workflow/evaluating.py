@@ -6,7 +6,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from hedgerow.engine.arrays import Floats
-from hedgerow.errors import HedgerowError, counted, notify
+from hedgerow.errors import HedgerowError, check_jobs, counted, notify
 from hedgerow.files import PathLike, check_outputs, write_page
 from hedgerow.model import Model
 from hedgerow.models.pipeline import Outcome
@@ -35,10 +35,14 @@ def evaluate(
     check_outputs([report], model, data)
     pipeline, trained = open_model(model)
     outcome, record = pipeline.outcome, trained.record if trained else None
-    if not (name := target or outcome.name) or outcome.n_outputs > 1 or jobs == 0:
-        raise HedgerowError(
-            "evaluate needs a model of one output, its --target, and --jobs other than 0."
-        )
+    if not (name := target or outcome.name):
+        raise HedgerowError("An estimator does not know its target's name. Give --target.")
+    if outcome.n_outputs > 1:
+        raise HedgerowError("evaluate needs a model of one output.")
+    check_jobs(jobs)
+    was_weighted = record is not None and "weight" in record.options
+    if was_weighted and not weight:
+        notify("Training had weights, and these scores have none. To compare them, give --weight.")
     if report is not None and trained is None:
         raise HedgerowError("A report needs a model from train. Leave out --report.")
     column = _target_column(name, outcome, trained)
@@ -77,13 +81,21 @@ def evaluate(
     )
     answers = pipeline.answers(matrix, jobs)
     chosen = pipeline.choose(answers)[0] if outcome.classes else answers[:, 0]
-    results = Results(truth, answers, chosen, weights[is_kept] / weights[is_kept].mean())
+    results = Results(
+        truth,
+        answers,
+        chosen,
+        weights[is_kept] / weights[is_kept].mean(),
+        np.zeros(len(truth), np.int64),
+    )
     evaluation = Evaluation(
         rows=len(truth),
         metric=judge.metric,
         score=judge.score(results),
         score_interval=interval(judge, results, np.arange(len(truth))),
-        score_estimate=record.score_estimate if record and record.metric == judge.metric else None,
+        score_estimate=record.score_estimate
+        if record and (record.metric, was_weighted) == (judge.metric, bool(weight))
+        else None,
         metrics={own: judge.score(results, own) for own in judge.names},
         positive=None if judge.positive is None else level_text(outcome.classes[0][judge.positive]),
     )

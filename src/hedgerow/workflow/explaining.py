@@ -6,7 +6,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from hedgerow.engine.arrays import Floats
-from hedgerow.errors import HedgerowError, counted
+from hedgerow.errors import HedgerowError, check_jobs, counted, listed
 from hedgerow.files import PathLike, check_writable, whole_file
 from hedgerow.model import Model
 from hedgerow.models.importances import importances
@@ -17,8 +17,11 @@ from hedgerow.report.model_text import model_text
 from hedgerow.report.training_text import Summary, joined
 from hedgerow.report.words import cell_text
 from hedgerow.storage import open_model
+from hedgerow.tables.features import NGrams
 from hedgerow.tables.options import Overrides, read_options
+from hedgerow.tables.schema import Schema
 
+_MOST_WORDS = 8
 _MOST_PLAYERS = 24  # columns that are weighed one by one
 _ROWS_BETWEEN_REPORTS = 100
 
@@ -38,10 +41,11 @@ def explain(
 
     With `data`, each row gets its main `reasons`, which are also written to `out` as a table.
     """
-    if reasons < 1 or jobs == 0 or (out is not None and data is None):
-        raise HedgerowError(
-            "--reasons must be 1 or more, --jobs other than 0, and --out needs DATA."
-        )
+    check_jobs(jobs)
+    if reasons < 1:
+        raise HedgerowError("--reasons must be 1 or more.")
+    if out is not None and data is None:
+        raise HedgerowError("--out is for the reasons of rows. Name a file of rows too.")
     pipeline, trained = open_model(model)
     shares = trained.record.importances if trained else _impurity_shares(pipeline)
     explanation = Explanation(_text(pipeline, trained, max_depth), shares, [])
@@ -107,16 +111,31 @@ def _reasons(
     for row, prediction in enumerate(pipeline.decide(answers).tolist()):
         own = effects[row, : len(players)]
         largest = [at for at in np.argsort(-np.abs(own), kind="stable")[:most] if own[at]]
-        columns = [
-            (schema.column(players[at]), matrix[row, players[at]], float(own[at])) for at in largest
+        found = [
+            Reason(
+                schema.column(players[at]).name,
+                _value(schema, matrix[row], players[at]),
+                float(own[at]),
+            )
+            for at in largest
         ]
         yield RowReasons(
             prediction,
             float(answers[row, outputs[row]]) if has_classes else None,
             float(usuals[row]),
-            [
-                Reason(column.name, cell_text(column, cell), effect)
-                for column, cell, effect in columns
-            ],
+            found,
             float(effects[row].sum() - own[largest].sum()),
         )
+
+
+def _value(schema: Schema, cells: Floats, source: int) -> str:
+    """Free text is shown by those of its words that the model knows."""
+    for feature in schema.features:
+        if isinstance(feature, NGrams) and feature.source == source:
+            has_term = cells[np.array(schema.sources) == source][1:]
+            terms = [own for own, has in zip(feature.terms, has_term, strict=True) if has]
+            if words := [
+                own.strip() for own in terms if own == f" {own.strip()} " and own.count(" ") == 2
+            ]:
+                return f"a text with {listed(words, _MOST_WORDS)}"
+    return cell_text(schema.column(source), cells[source])

@@ -50,11 +50,22 @@ class Bench:
         self.held, self.judge, self.n_folds = held, judge, int(held.folds.max()) + 1
         self._options: dict[Trial, Floats] = {}
 
+    @functools.cached_property
+    def _advisers(self) -> Any:
+        """For each part, those that choose for it: the others or, through time, the earlier ones.
+
+        The earliest has to ask the later ones, and a lone part itself.
+        """
+        n_parts = self.held.parts.max() + 1
+        advisers = ~np.eye(n_parts, dtype=bool) | (n_parts == 1)
+        if self.held.is_forward:
+            advisers[:-1] = np.triu(advisers)[:-1]
+        return advisers
+
     def _parts(self) -> Iterator[tuple[Any, Any]]:
-        """Each part's rows, and the others. A lone part has to stand for both."""
-        for part in range(self.held.parts.max() + 1):
-            is_own = self.held.parts == part
-            yield is_own, is_own if is_own.all() else ~is_own
+        """Each part's rows, and its advisers'."""
+        for part, advisers in enumerate(self._advisers):
+            yield self.held.parts == part, advisers[self.held.parts]
 
     def mean_loss(self, answers: Floats) -> float:
         return float(np.mean(self.judge.row_losses(self.held.truth, answers) * self.held.weights))
@@ -66,8 +77,7 @@ class Bench:
         ]
         losses = np.concatenate(list(map(self._part_losses, trials)))
         totals = losses.sum(axis=1)
-        others = totals[:, None] - losses if losses.shape[1] > 1 else losses
-        chosen = others.argmin(axis=0)[self.held.parts]
+        chosen = np.einsum("mp,qp->mq", losses, self._advisers).argmin(axis=0)[self.held.parts]
         answers = np.empty((len(chosen), self.judge.outcome.width))
         for at in np.unique(chosen):
             trial, option = members[at]
@@ -137,7 +147,7 @@ class Bench:
         for rows, others in self._parts():
             decision = judge.fit_decision(truth[others], answers[others], weights[others])
             chosen[rows] = judge.choose(decision, answers[rows])
-        results = Results(truth, answers, chosen, weights)
+        results = Results(truth, answers, chosen, weights, self.held.parts)
         return Contender(
             name,
             members,
@@ -152,9 +162,7 @@ class Bench:
         first = contenders[0].results
         answers, chosen = first.answers.copy(), first.chosen.copy()
         for rows, others in self._parts() if len(contenders) > 1 else ():
-            losses = [
-                self.judge.loss(self.judge.score(own.results.of_rows(others))) for own in contenders
-            ]
+            losses = [self.judge.demerit(own.results.of_rows(others)) for own in contenders]
             best = contenders[int(np.argmin(losses))].results
             answers[rows], chosen[rows] = best.answers[rows], best.chosen[rows]
         return first._replace(answers=answers, chosen=chosen)

@@ -29,6 +29,7 @@ class Results(NamedTuple):
     answers: Floats
     chosen: Any  # the class numbers, or the numbers again
     weights: Floats
+    parts: Longs  # rows that one fitted model scored. Only those can be ranked together.
 
     def of_rows(self, rows: Any) -> "Results":
         return Results(*(own[rows] for own in self))
@@ -77,10 +78,26 @@ class Judge:
     def loss(self, score: float) -> float:
         return np.inf if np.isnan(score) else score if self.metric in LOWER_IS_BETTER else -score
 
+    @property
+    def leans(self) -> bool:
+        return self.metric in ("precision", "recall") and self.positive is not None
+
+    @property
+    def is_absolute(self) -> bool:
+        return self.metric in ("mae", "median_absolute_error")
+
+    def demerit(self, results: Results) -> float:
+        """What models are ranked by: the metric's loss, or that of the F score that it leans."""
+        if not self.leans:
+            return self.loss(self.score(results))
+        table, own = results.confusion(), self.positive
+        whole = _F_BETAS[self.metric] ** 2 * table[own].sum() + table[:, own].sum()
+        return float(-table[own, own] / whole) if whole else 0.0
+
     def row_losses(self, truth: Any, answers: Floats) -> Floats:
         """What settings and blends are chosen by. Accuracy and its kin are too noisy for that."""
         losses = row_losses(truth, answers)
-        return np.sqrt(losses) if self.metric in ("mae", "median_absolute_error") else losses
+        return np.sqrt(losses) if self.is_absolute else losses
 
     def fit_decision(self, truth: Any, answers: Floats, weights: Floats) -> Decision:
         if self.costs is not None or not self.outcome.classes:
@@ -104,12 +121,27 @@ class Judge:
         return Pipeline(Schema(0), self.outcome, (), **decision._asdict()).choose(answers)[0]
 
 
+def _by_falling_score(is_positive: Any, scores: Floats, weights: Floats) -> tuple[Floats, ...]:
+    """Each distinct score, and the weight of the positives, and of all rows, down to it."""
+    distinct, steps = np.unique(-scores, return_inverse=True)
+    found, called = (np.bincount(steps, own).cumsum() for own in (weights * is_positive, weights))
+    return -distinct, np.asarray(found, float), np.asarray(called, float)
+
+
+def _area_under_roc(found: Floats, called: Floats) -> float:
+    found, false = np.append(0, found), np.append(0, called - found)
+    return float(np.trapezoid(found, false) / (found[-1] * false[-1]))
+
+
+def _average_precision(found: Floats, called: Floats) -> float:
+    return float(np.diff(found, prepend=0) @ (found / called) / found[-1])
+
+
 def _best_cut(is_positive: Any, probabilities: Floats, weights: Floats, beta: float) -> float:
     """Midway between the two probabilities where the F score is highest."""
-    distinct, steps = np.unique(-probabilities, return_inverse=True)
-    found, called = (np.bincount(steps, own).cumsum() for own in (weights * is_positive, weights))
+    distinct, found, called = _by_falling_score(is_positive, probabilities, weights)
     best = int(np.argmax(found / (beta**2 * found[-1] + called)))
-    return float(-(distinct[best] + np.append(distinct, 0)[best + 1]) / 2) if found[-1] else 0.5
+    return float((distinct[best] + np.append(distinct, 0)[best + 1]) / 2) if found[-1] else 0.5
 
 
 def _of_counts(
@@ -130,18 +162,26 @@ def _of_counts(
     return score
 
 
-def _of_ranking(formula: Any) -> Any:
+def _of_ranking(formula: Callable[[Floats, Floats], float]) -> Any:
+    """Part by part, or the models' different offsets would rank the rows.
+
+    A part counts by its pairs of unlike rows, for each row.
+    """
+
     def score(results: Results, judge: Judge) -> float:
-        present = np.unique(results.truth)
-        if len(present) < 2:
-            return np.nan
-        classes = present if judge.positive is None else [judge.positive]
-        truth, answers, weights = results.truth, results.answers, results.weights
-        return float(
-            np.mean(
-                [formula(truth == own, answers[:, own], sample_weight=weights) for own in classes]
-            )
-        )
+        scores, sizes = [], []
+        for part in np.unique(results.parts):
+            truth, answers, _, weights, _ = results.of_rows(results.parts == part)
+            if len(present := np.unique(truth)) > 1:
+                classes = present if judge.positive is None else [judge.positive]
+                curves = (
+                    _by_falling_score(truth == own, answers[:, own], weights) for own in classes
+                )
+                scores.append(np.mean([formula(found, called) for _, found, called in curves]))
+                sizes.append(
+                    weights.sum() - np.square(np.bincount(truth, weights)).sum() / weights.sum()
+                )
+        return float(np.average(scores, weights=sizes)) if scores else np.nan
 
     return score
 
@@ -163,8 +203,8 @@ _OF_CLASSES: dict[str, Callable[[Results, Any], float]] = {
     "precision": _of_counts(lambda right, true, called: (right, called)),
     "recall": _of_counts(lambda right, true, called: (right, true)),
     "f1": _of_counts(lambda right, true, called: (2 * right, true + called)),
-    "roc_auc": _of_ranking(metrics.roc_auc_score),
-    "average_precision": _of_ranking(metrics.average_precision_score),
+    "roc_auc": _of_ranking(_area_under_roc),
+    "average_precision": _of_ranking(_average_precision),
     "cost": lambda own, judge: own.mean(judge.costs[own.truth, own.chosen]),
 }
 _OF_NUMBERS: dict[str, Callable[[Results, Any], float]] = {

@@ -18,6 +18,7 @@ COMBINATIONS = ("blend", "stack")
 # The seconds of one core, by the learners' cost models, for a table of up to 50,000 rows.
 EFFORTS = {"quick": 2.5, "normal": 36.0, "thorough": 380.0}
 
+_SECONDS_OF_BUDGET = 1.2
 _QUICK = ("baseline", "cart", "boosting", "logistic", "ridge", "forest", "extra-trees")
 _USUAL_ROWS, _ROWS_FOR_ONE_FOLD, _ROWS_TO_RACE_ON = 50_000, 100_000, 1500
 
@@ -32,6 +33,7 @@ class Plan:
     owed: list[str]  # these are never skipped or dropped
     fixed: dict[str, Settings]  # by learner
     seconds: float
+    limit: str  # what set them, in words
     n_first_folds: int  # that every candidate gets
     needs_all_folds: bool
 
@@ -46,7 +48,7 @@ class Plan:
         return [own[1:] for own in sorted(ranked, key=lambda own: own[0])]
 
 
-def shape_of(data: TrainingData, n_rows: int) -> Shape:
+def shape_of(data: TrainingData, n_rows: int, is_absolute: bool) -> Shape:
     sizes = [len(column.levels) for column in data.schema.columns]
     n_terms = sum(16 if size > 50 else size or 1 for size in sizes)
     n_flags = sum(column.kind == "boolean" for column in data.schema.columns)
@@ -56,7 +58,12 @@ def shape_of(data: TrainingData, n_rows: int) -> Shape:
         not has_classes and y.min() > 0 and np.mean((y - y.mean()) ** 3) > 0.7 * y.std() ** 3
     )
     return Shape(
-        n_rows, n_columns, n_terms, data.labels.outcome.width * has_classes, bool(is_skewed)
+        n_rows,
+        n_columns,
+        n_terms,
+        data.labels.outcome.width * has_classes,
+        bool(is_skewed),
+        is_absolute,
     )
 
 
@@ -91,7 +98,8 @@ def make_plan(
         named,
         [*(named or ()), *filter(None, [keep])],
         fixed,
-        min(seconds, 1.2 * (budget or math.inf)),
+        min(seconds, affordable := _SECONDS_OF_BUDGET * (budget or math.inf)),
+        "within the budget" if affordable < seconds else f"at {effort} effort",
         min(len(n_held), max(n_first, 1 if n_rows >= _ROWS_FOR_ONE_FOLD else 2)),
         are_folds_given,
     )

@@ -8,7 +8,7 @@ from typing import Any, BinaryIO, Unpack
 import numpy as np
 import polars as pl
 
-from hedgerow.errors import HedgerowError, notify
+from hedgerow.errors import HedgerowError, check_jobs, notify
 from hedgerow.files import PathLike, check_writable, whole_file
 from hedgerow.models.pipeline import Pipeline
 from hedgerow.storage import open_model
@@ -78,8 +78,7 @@ class _Scoring:
         options: ReadOptions,
         level: float | None,
     ) -> None:
-        if jobs == 0:
-            raise HedgerowError("jobs must be other than 0.")
+        check_jobs(jobs)
         (self.pipeline, self.model), self.level = open_model(model), level
         self.jobs, self.on_progress, self.n_rows = jobs, on_progress, 0
         self.source, self.batches = open_rows(data, options)

@@ -7,6 +7,7 @@ from hedgerow.catalogue.learner import Settings
 from hedgerow.models.pipeline import Pipeline, Predictor
 from hedgerow.workflow.judging import Contender, Member
 from hedgerow.workflow.search import Search
+from hedgerow.workflow.workers import StoppedError
 
 _LONG_SHARE = 0.3  # of the work. Such a fit of ours runs alone, on every thread.
 _THREADED = ("boosting", "forest", "extra-trees", "bagging")
@@ -58,6 +59,9 @@ def refit(
         for own, result in zip(batch, search.workers.run(jobs, n_each), strict=True):
             if isinstance(result, Exception):
                 predictors[own], settings[own] = own.variant.predictor(), own.settings
+                search.unrefitted += [own.trial.learner.name] * (
+                    not isinstance(result, StoppedError)
+                )
             else:
                 predictors[own] = result
     pipelines = [

@@ -41,14 +41,17 @@ class Search:
             workers,
         )
         self.trials: list[Trial] = []
+        self._benches: dict[int, Bench] = {}
+        self.unrefitted: list[str] = []
         self.skipped: dict[str, str] = {}
         self.spent, self.n_folds = 0.0, plan.n_first_folds
         entries = [(SMALL_TREE, {}), *plan.entries()]
         self._waiting = [self._trial(*entry) for entry in entries]
 
-    @functools.cache  # noqa: B019  (a search lasts for one call)
     def bench(self, n_folds: int) -> Bench:
-        return Bench(self.splits.held(self.fitter.data, n_folds), self.judge)
+        if n_folds not in self._benches:
+            self._benches[n_folds] = Bench(self.splits.held(self.fitter.data, n_folds), self.judge)
+        return self._benches[n_folds]
 
     def finished(self, n_folds: int) -> list[Trial]:
         return [own for own in self.trials if len(own.folds) >= n_folds and not own.failure]
@@ -118,9 +121,7 @@ class Search:
                 chosen.append(trial)
                 left -= cost
             elif is_first:
-                self.skipped[name] = (
-                    f"skipped as too slow for this table at {self.plan.effort} effort"
-                )
+                self.skipped[name] = f"skipped as too slow for this table {self.plan.limit}"
         return chosen
 
     def _try(self, trials: Sequence[Trial]) -> None:
@@ -208,7 +209,10 @@ class Search:
             return
         # The metric may prefer a learner that the loss does not.
         scores = (
-            {name: self.judge.loss(bench.single(name, [own]).score) for name, own in firsts.items()}
+            {
+                name: self.judge.demerit(bench.single(name, [own]).results)
+                for name, own in firsts.items()
+            }
             if self.judge.metric not in ("log_loss", "rmse")
             else {}
         )

@@ -33,23 +33,32 @@ class Held(NamedTuple):
     folds: Longs
     parts: Longs
     units: Longs  # rows of one unit are never parted
+    is_forward: bool  # the parts then run from the latest to the earliest
 
 
 class Splits(NamedTuple):
     splits: list[Split]
     units: Longs
     rule: str  # in words
+    times: Floats | None = None
 
     def held(self, data: TrainingData, n_folds: int) -> Held:
         own = [split.held for split in self.splits[:n_folds]]
         rows, n_slices = np.concatenate(own), math.ceil(_FEWEST_PARTS / n_folds)
         folds = np.repeat(np.arange(n_folds), list(map(len, own)))
-        slices = [np.unique(self.units[held], return_inverse=True)[1] % n_slices for held in own]
+        slices = [self._slices(held, n_slices) for held in own]
         parts = np.unique(folds * n_slices + np.concatenate(slices), return_inverse=True)[1]
         weights = data.weights_or_ones[rows]
+        is_forward, units = self.times is not None, self.units[rows]
         return Held(
-            rows, data.targets[rows], weights / weights.mean(), folds, parts, self.units[rows]
+            rows, data.targets[rows], weights / weights.mean(), folds, parts, units, is_forward
         )
+
+    def _slices(self, held: Ints, n_slices: int) -> Longs:
+        if self.times is None:
+            return np.unique(self.units[held], return_inverse=True)[1] % n_slices
+        steps = np.unique(-self.times[held], return_inverse=True)[1]
+        return np.asarray(steps * n_slices // (steps.max() + 1))
 
 
 def split_rows(examples: Examples, n_folds: int, holdout: float | None, seed: int) -> Splits:
@@ -129,13 +138,16 @@ def _forward(times: Floats, groups: Longs | None, n_folds: int, holdout: float |
     cuts = [*np.unique(np.clip(ends, 1, len(distinct) - 1)), len(distinct)]
     rows, splits = np.arange(len(times), dtype=np.int32), []
     for start, stop in zip(cuts[-2::-1], cuts[:0:-1], strict=True):
-        is_held = (steps >= start) & (steps < stop)
-        is_fitted = steps < start
-        if groups is not None:
-            is_fitted &= ~np.isin(groups, groups[is_held])
-        splits.append(Split(rows[is_fitted], rows[is_held]))
-    rule = "forward in time" + ("" if groups is None else ", each on groups that it has not seen")
-    return Splits(_checked(splits), rows.astype(np.int64) if groups is None else groups, rule)
+        splits.append(Split(rows[steps < start], rows[(steps >= start) & (steps < stop)]))
+    if groups is None:
+        return Splits(_checked(splits), rows.astype(np.int64), "forward in time", times)
+    apart = [Split(fitted[~np.isin(groups[fitted], groups[held])], held) for fitted, held in splits]
+    if all(
+        2 * len(own.fitted) > len(whole.fitted) for own, whole in zip(apart, splits, strict=True)
+    ):
+        return Splits(_checked(apart), groups, "forward in time, on groups not yet seen", times)
+    notify("Most groups go on through time, so the folds are by time alone.")
+    return Splits(_checked(splits), groups, "forward in time", times)
 
 
 def _checked(splits: Sequence[Split]) -> list[Split]:

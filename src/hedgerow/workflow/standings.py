@@ -39,7 +39,7 @@ def judge_search(search: Search, keep: str | None) -> Verdict:
     members = search.blendable(search.n_folds)
     contenders += [bench.combined(name, members) for name in plan.combinations]
     contenders = sorted(
-        contenders or [singles[SMALL_TREE.name]], key=lambda own: judge.loss(own.score)
+        contenders or [singles[SMALL_TREE.name]], key=lambda own: judge.demerit(own.results)
     )
 
     def seconds(name: str) -> float:
@@ -56,20 +56,21 @@ def judge_search(search: Search, keep: str | None) -> Verdict:
     # A dropped learner's score is the leader's, plus its shortfall on the folds that it had.
     first, leader = search.bench(plan.n_first_folds), contenders[0]
     shift = leader.score - judge.score(leader.results.of_rows(bench.held.folds < first.n_folds))
-    for name in early.keys() - families.keys():
+    for name in sorted(early.keys() - families.keys()):
         own = first.single(name, early[name])
         score = float(np.clip(max(own.score + shift, leader.score, key=judge.loss), *judge.bounds))
         note = f"dropped after {counted(first.n_folds, 'fold')}"
         standings.append(Standing(name, score, first.spread(own.results), seconds(name), note))
-    standings[1:] = sorted(standings[1:], key=lambda own: (judge.loss(own.score), own.model))
+    if not judge.leans:
+        standings[1:] = sorted(standings[1:], key=lambda own: (judge.loss(own.score), own.model))
 
     readables = [singles[SMALL_TREE.name], *filter(_is_short, [singles.get("rules")])]
-    readable = min(filter(None, readables), key=lambda own: judge.loss(own.score))
-    if keep is None:
+    readable = min(filter(None, readables), key=lambda own: judge.demerit(own.results))
+    choices = {own.name: own for own in contenders} | {"readable": readable}
+    if keep is None or (keep not in choices and search.workers.was_cut_short):
         return Verdict(
             standings, leader, bench.results_of_choosing(contenders), readable, singles["baseline"]
         )
-    choices = {own.name: own for own in contenders} | {"readable": readable}
     if keep not in choices:
         reason = search.skipped.get(keep, "not finished")
         raise HedgerowError(f'Cannot keep "{keep}": {reason}. Choose from {listed(choices)}.')

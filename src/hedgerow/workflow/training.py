@@ -12,7 +12,7 @@ import threadpoolctl
 from sklearn.exceptions import ConvergenceWarning
 
 from hedgerow.catalogue.preparing import SELECTIONS
-from hedgerow.errors import HedgerowError, listed, notify, suggestion
+from hedgerow.errors import HedgerowError, check_jobs, listed, notify, suggestion
 from hedgerow.files import PathLike, check_outputs
 from hedgerow.model import Model
 from hedgerow.tables.options import Overrides, read_options
@@ -68,7 +68,8 @@ def train(
     "forest.max_depth" to values, and `costs` maps (true, predicted) pairs to amounts.
     """
     started, ignore = clock.monotonic(), [ignore] if isinstance(ignore, str) else list(ignore)
-    _check_numbers(folds, holdout, budget, pca, seed, jobs)
+    _check_numbers(folds, holdout, budget, pca, seed)
+    check_jobs(jobs)
     check_outputs([out, report], data)
     effort, named, keep = _effort(effort), model_names(models), keep and model_name(keep)
     if keep and keep != "readable":
@@ -87,7 +88,7 @@ def train(
     judge = choose_judge(metric, rows.labels.outcome, rows.targets, positive, costs)
     splits = split_rows(examples, folds or _USUAL_FOLDS, holdout, seed)
     shape, n_held = (
-        shape_of(rows, len(splits.splits[0].fitted)),
+        shape_of(rows, len(splits.splits[0].fitted), judge.is_absolute),
         [len(own.held) for own in splits.splits],
     )
     plan = make_plan(shape, n_held, effort, named, keep, set or {}, pca, budget, folds is not None)
@@ -133,7 +134,6 @@ def _check_numbers(
     budget: float | None,
     pca: float | None,
     seed: int,
-    jobs: int | None,
 ) -> None:
     for is_wrong, rule in (
         (folds is not None and folds < 2, "--folds must be 2 or more"),
@@ -145,7 +145,6 @@ def _check_numbers(
             "--pca must be a count of components, or a share below 1",
         ),
         (seed < 0, "--seed must be 0 or more"),
-        (jobs == 0, "--jobs must be other than 0"),
     ):
         if is_wrong:
             raise HedgerowError(f"{rule}.")
