@@ -12,6 +12,7 @@ import polars as pl
 
 import hedgerow
 from datasets import load
+from hedgerow.errors import Notice
 from measuring import median_seconds, print_header, print_means, print_row
 from tables import COMMAND
 
@@ -34,6 +35,7 @@ def beside_peers(data, names, effort):
     )
     print_header(f"train at {effort} effort", "Set", *columns)
     ratios = []
+    warnings.simplefilter("ignore", Notice)
     for name in ["german_credit", *(names or peers)]:  # the first is to warm up
         split = load(data, name)
         model, seconds, *report = _timed(split, effort if ratios else "normal")
@@ -61,7 +63,7 @@ def beside_peers(data, names, effort):
 def _timed(split, effort):
     """The model, the seconds of training and of the report, and the report's kilobytes."""
     steps, started = {}, time.perf_counter()
-    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+    with tempfile.TemporaryDirectory() as folder:
         model = hedgerow.train(
             split.frame_train.with_columns(y=split.y_train),
             "y",
@@ -85,23 +87,25 @@ def checks(data):
         lambda: subprocess.run(words, capture_output=True, check=True), repeats=5
     )
     print_row("The quick command on german_credit, s", f"{seconds:.1f}")
-    models = [hedgerow.train(_noise(seed), "y", metric="accuracy") for seed in range(1, 21)]
-    print_row(
-        "Mean accuracy estimated for 20 random targets",
-        f"{np.mean([own.score_estimate for own in models]):.4f}",
-    )
-    print_row(
-        "Mean accuracy of their top rows",
-        f"{np.mean([own.leaderboard['score'][0] for own in models]):.4f}",
-    )
+    for is_balanced, kind in ((True, "shuffled halves"), (False, "coin tosses")):
+        models = [
+            hedgerow.train(_noise(seed, is_balanced), "y", metric="accuracy")
+            for seed in range(1, 21)
+        ]
+        scores = [
+            (own.score_estimate, own.record.baseline_score, own.leaderboard["score"][0])
+            for own in models
+        ]
+        figures = ", ".join(f"{own:.4f}" for own in np.mean(scores, axis=0))
+        print_row(f"Accuracy on 20 targets of {kind}: estimate, baseline, top row", figures)
 
 
-def _noise(seed, n_rows=2000):
+def _noise(seed, is_balanced, n_rows=2000):
     rng = np.random.default_rng([seed, n_rows, 1])
     labels = {
         f"levels_{size}": "L" + pl.Series(rng.integers(size, size=n_rows)).cast(pl.String)
         for size in (4, 50)
     }
     return pl.DataFrame(rng.normal(size=(n_rows, 8))).with_columns(
-        **labels, y=rng.integers(2, size=n_rows)
+        **labels, y=rng.permutation(n_rows) % 2 if is_balanced else rng.integers(2, size=n_rows)
     )

@@ -73,17 +73,18 @@ def _subsets(n_rows: int) -> list[Any]:
 def fit_stack(
     answers: Sequence[Floats], truth: Any, weights: Floats, row_losses: RowLosses
 ) -> Mixture:
-    """A linear model of the blend's members' numbers or log-probabilities. No weight is below 0."""
-    blend = fit_blend(answers, truth, weights, row_losses)
-    members, usual = [answers[at] for at in blend.members], np.array(blend.combiner.weights)
-    slopes, offsets = _fit_linear(members, truth, weights, usual)
-    if 0 < len(used := np.flatnonzero(slopes > _LEAST_WEIGHT / 2 * slopes.sum())) < len(slopes):
-        blend, usual = blend._replace(members=[blend.members[at] for at in used]), slopes[used]
-        slopes, offsets = _fit_linear([members[at] for at in used], truth, weights, usual)
-        usual = usual / usual.sum()
-    scale = float(slopes.sum())
-    combiner = Combiner(tuple((slopes / scale if scale else usual).tolist()), len(offsets) > 1)
-    return Mixture(blend.members, combiner, Calibrator(scale, offsets))
+    """A linear model of numbers or log-probabilities, with no weight below 0.
+
+    It is drawn towards the blend, and fitted again on the members that it gives most weight.
+    """
+    blend, usual = fit_blend(answers, truth, weights, row_losses), np.zeros(len(answers))
+    usual[blend.members] = blend.combiner.weights
+    slopes, _ = _fit_linear(answers, truth, weights, usual)
+    members = _pruned(slopes / slopes.sum()).members if slopes.any() else blend.members
+    slopes, offsets = _fit_linear([answers[at] for at in members], truth, weights, slopes[members])
+    shares = slopes / slopes.sum() if slopes.any() else np.full(len(members), 1 / len(members))
+    combiner = Combiner(tuple(shares.tolist()), len(offsets) > 1)
+    return Mixture(members, combiner, Calibrator(float(slopes.sum()), offsets))
 
 
 def fit_calibrator(answers: Floats, truth: Any, weights: Floats) -> Calibrator:

@@ -133,7 +133,7 @@ def _of_the_run(
     judge = search.judge
     if np.isnan(bounds).any():
         yield f"The held-out rows leave {judge.metric} undefined. Choose another --metric."
-    elif not _beats_baseline(search, verdict):
+    elif not search.bench(search.n_folds).clearly_beats(verdict.results, verdict.baseline.results):
         yield "The model is not clearly better than the baseline: the columns may say little."
     if search.workers.was_cut_short:
         cause = "Ctrl-C" if search.workers.is_interrupted else "the budget"
@@ -145,19 +145,6 @@ def _of_the_run(
         yield f"{name} failed on the whole table, and stays as it was fitted without one fold."
     if any(isinstance(own.form, Kernel | Neighbours) for own in pipeline.predictors):
         yield "The model file holds training rows, for svm or knn. Guard it as you do the data."
-
-
-def _beats_baseline(search: Search, verdict: Verdict) -> bool:
-    """By two standard errors of the units' gains in loss."""
-    held = search.bench(search.n_folds).held
-    ours, plain = (
-        search.judge.row_losses(held.truth, own.answers)
-        for own in (verdict.results, verdict.baseline.results)
-    )
-    gains = np.bincount(
-        np.unique(held.units, return_inverse=True)[1], (plain - ours) * held.weights
-    )
-    return bool(gains.mean() > 2 * gains.std() / np.sqrt(len(gains)))
 
 
 def _plain_baseline(verdict: Verdict) -> float:

@@ -158,14 +158,35 @@ class Bench:
         )
 
     def results_of_choosing(self, contenders: Sequence[Contender]) -> Results:
-        """Each part is scored by the contender that the other parts prefer."""
+        """Each part is scored by the contender that its advisers prefer.
+
+        Folds share their fitted rows, and so some luck, which a choice among many would collect.
+        So the baseline stands until the advisers see a model clearly beat it.
+        """
         first = contenders[0].results
         answers, chosen = first.answers.copy(), first.chosen.copy()
+        plain = next((own.results for own in contenders if own.name == "baseline"), None)
         for rows, others in self._parts() if len(contenders) > 1 else ():
-            losses = [self.judge.demerit(own.results.of_rows(others)) for own in contenders]
-            best = contenders[int(np.argmin(losses))].results
+            best = min(
+                (own.results for own in contenders),
+                key=lambda own: self.judge.demerit(own.of_rows(others)),
+            )
+            if plain and not any(
+                self.clearly_beats(own.results, plain, others) for own in contenders
+            ):
+                best = plain
             answers[rows], chosen[rows] = best.answers[rows], best.chosen[rows]
         return first._replace(answers=answers, chosen=chosen)
+
+    def clearly_beats(self, ours: Results, theirs: Results, rows: Any = slice(None)) -> bool:
+        """By two standard errors of the units' gains in loss."""
+        held = self.held
+        mine, other = (
+            self.judge.row_losses(held.truth[rows], own.answers[rows]) for own in (ours, theirs)
+        )
+        units = np.unique(held.units[rows], return_inverse=True)[1]
+        gains = np.bincount(units, (other - mine) * held.weights[rows])
+        return bool(gains.mean() > 2 * gains.std() / np.sqrt(len(gains)))
 
     def spread(self, results: Results) -> float:
         """The standard deviation over the folds, or over the parts of a lone one."""

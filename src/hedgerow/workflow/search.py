@@ -21,8 +21,9 @@ from hedgerow.workflow.workers import StoppedError, Workers
 
 _SURE = ("baseline", "cart", SMALL_TREE.name)  # quick, and run to the end whatever the budget
 _FIRST_SHARE, _REFIT_SHARE = 0.6, 0.25  # of the plan's seconds
+_AFTER_SCOUTS = 0.24  # is left for other learners, however costly boosting has proved
 _MOST_FOR_A_LONG_SHOT, _TRIFLE = 0.04, 0.008
-_MOST_SHARES = {"boosting": 1, "forest": 0.25, "extra-trees": 0.25, "mlp": 0.2, "svm": 0.12}
+_MOST_SHARES = {"forest": 0.25, "extra-trees": 0.25, "mlp": 0.2, "svm": 0.12}
 _CLOSE = 0.01  # a loss within this share of the best goes on to the other folds
 _ENOUGH_HELD_ROWS = 3000
 _ROWS_TO_WARM_UP = 64
@@ -105,7 +106,7 @@ class Search:
         return Trial(learner, settings, learner.cost(self.plan.shape, settings))
 
     def _affordable(self, trials: Sequence[Trial]) -> list[Trial]:
-        left = _FIRST_SHARE * self.plan.seconds - self.spent
+        left = max(_FIRST_SHARE * self.plan.seconds - self.spent, _AFTER_SCOUTS * self.plan.seconds)
         chosen: list[Trial] = []
         if self.plan.effort == "thorough":
             left /= 2
@@ -113,7 +114,11 @@ class Search:
             name, cost = trial.learner.name, trial.cost * self.n_folds
             is_first = all(own.learner is not trial.learner for own in (*self.trials, *chosen))
             most = min(left, _MOST_SHARES.get(name, _MOST_FOR_A_LONG_SHOT) * self.plan.seconds)
-            if self.plan.effort == "quick" or (name in ("logistic", "ridge") and is_first):
+            if name == "boosting":
+                most = left - max(
+                    0, self.spent - (_FIRST_SHARE - _AFTER_SCOUTS) * self.plan.seconds
+                )
+            elif self.plan.effort == "quick" or (name in ("logistic", "ridge") and is_first):
                 most = left
             if cost <= max(most, _TRIFLE * self.plan.seconds) or (
                 is_first and name in self.plan.owed
