@@ -18,11 +18,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceW
 
 def table(n_classes, n_rows=240, seed=1):
     rng = np.random.default_rng(seed)
-    x, z, kind = (
-        rng.normal(size=n_rows),
-        rng.exponential(1000, n_rows),
-        rng.choice(list("abc"), n_rows),
-    )
+    x = rng.normal(size=n_rows)
+    z = rng.exponential(1000, n_rows)
+    kind = rng.choice(list("abc"), n_rows)
     y = 20 + 2 * x + z / 1000 + (kind == "b") + rng.normal(size=n_rows)
     if n_classes:
         y = np.searchsorted(np.quantile(y, np.arange(1, n_classes) / n_classes), y)

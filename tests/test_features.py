@@ -49,10 +49,8 @@ def test_weekends_are_learned_for_later_years(make_frame, tmp_path):
 
 
 def test_the_time_between_two_dates_is_a_feature(rng):
-    start, wait = (
-        np.datetime64("2020-01-01") + rng.integers(2000, size=400),
-        rng.integers(9, size=400),
-    )
+    start = np.datetime64("2020-01-01") + rng.integers(2000, size=400)
+    wait = rng.integers(9, size=400)
     table = pl.DataFrame({"paid": start + wait, "sent": start, "y": wait > 4})
     model = hedgerow.train(table, "y", models="cart", metric="accuracy")
     assert model.score_estimate == 1

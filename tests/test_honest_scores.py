@@ -238,10 +238,8 @@ def test_intervals_cover_and_widen_with_the_noise(rng, run):
     table = pl.DataFrame({"x": x, "y": x * rng.gamma(8, size=len(x))})
     model = hedgerow.train(table[:4000], "y", models="boosting", out="model")
     for level in (0.5, 0.9):
-        (lower, upper), y = (
-            model.predict_interval(table[4000:], level).T,
-            table["y"][4000:].to_numpy(),
-        )
+        (lower, upper) = model.predict_interval(table[4000:], level).T
+        y = table["y"][4000:].to_numpy()
         is_in = (lower <= y) & (y <= upper)
         for is_own in (x[4000:] < 5, x[4000:] > 5):
             assert is_in[is_own].mean() == pytest.approx(level, abs=0.035)
@@ -295,7 +293,7 @@ def test_weak_learners_are_dropped_and_slow_ones_skipped(rng, monkeypatch):
 
 
 def test_tuning_repeats_on_any_number_of_threads(rng, monkeypatch):
-    monkeypatch.setattr("hedgerow.workflow.search._MOST_TUNED", 12)
+    monkeypatch.setattr("hedgerow.workflow.tuning._MOST_TRIALS", 12)
     table = imbalanced(rng, 300)
     first, second = (
         hedgerow.train(table, "y", effort="thorough", models="boosting,forest,stack", jobs=own)

@@ -26,10 +26,8 @@ def table_csv(run):
 
 
 def test_text_and_json_say_the_same(run, table_csv):
-    summary, text = (
-        json.loads(run("inspect", table_csv, "--json").stdout),
-        run("inspect", table_csv).stdout,
-    )
+    summary = json.loads(run("inspect", table_csv, "--json").stdout)
+    text = run("inspect", table_csv).stdout
     assert summary == hedgerow.inspect(table_csv).summary()
     assert [summary[key] for key in ("rows", "separator", "header_row", "encoding")] == [
         90,

@@ -94,10 +94,8 @@ def fit(job: Fit) -> Iterator[Variant]:
             advance(n_rounds := settings["n_estimators"])
             yield Variant({}, functools.partial(predictor, n_rounds))
             return
-        rate, most = (
-            recipe.learning_rate,
-            _MOST_ROUNDS if n_scores <= _FEW_SCORES else _MOST_ROUNDS_FOR_MANY,
-        )
+        rate = recipe.learning_rate
+        most = _MOST_ROUNDS if n_scores <= _FEW_SCORES else _MOST_ROUNDS_FOR_MANY
         shape = Shape(data.n_rows, data.schema.n_columns, 0, n_scores, False)
         n_done, losses, scores, matrix = 0, [], np.zeros((watched.n_rows, n_scores)), None
         for n_rounds in stages(math.ceil(_FIRST_DISTANCE / rate), most, _STAGE_RATIO):

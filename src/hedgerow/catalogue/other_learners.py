@@ -81,10 +81,8 @@ def mlp(job: Fit) -> Iterator[Variant]:
     model: Any = (MLPClassifier if job.has_classes else MLPRegressor)(
         **settings | rows.given(*settings), batch_size=batch, shuffle=False, random_state=job.seed
     )
-    X, y = (
-        np.ascontiguousarray(rows.X, np.float32),
-        rows.y if job.has_classes else rows.y.astype(np.float32),
-    )
+    X = np.ascontiguousarray(rows.X, np.float32)
+    y = rows.y if job.has_classes else rows.y.astype(np.float32)
     classes = {"classes": np.unique(y)} if job.has_classes else {}
     n_done, means, losses = 0, None, []
     for n_steps in stages(25, most_steps, 1.4):

@@ -40,10 +40,8 @@ def unpack_design(stored: Document, schema: Schema) -> Design:
     def curve(own: Document) -> Curve:
         knots, extends = finite(own["knots"], None), own["extends"] is True
         require(len(knots) > extends and (np.diff(knots) > 0).all(), "a curve's knots are wrong")
-        column, heights = (
-            whole(own["column"], 0, schema.n_columns - 1),
-            finite(own["heights"], len(knots)),
-        )
+        column = whole(own["column"], 0, schema.n_columns - 1)
+        heights = finite(own["heights"], len(knots))
         return Curve(column, knots, heights, float(finite(own["gap_height"])), extends)
 
     def indicators(own: Document) -> Indicators:
@@ -89,10 +87,8 @@ def unpack_array_form(stored: Document, n_inputs: int) -> ArrayForm:
         return Kernel(
             rows, float(_positive(stored["gamma"])), _unpack_layers(stored["head"], len(rows))
         )
-    targets, weights = (
-        finite(stored["targets"], len(rows), None),
-        _positive(stored["weights"], len(rows)),
-    )
+    targets = finite(stored["targets"], len(rows), None)
+    weights = _positive(stored["weights"], len(rows))
     return Neighbours(rows, targets, weights, whole(stored["count"], 1, len(rows)))
 
 

@@ -96,10 +96,8 @@ class Votes:
 
     def _answers(self, matrix: Floats) -> Floats:
         trees = map(self.ensemble.one, range(len(self.weights)))
-        answers, shares = (
-            np.array([own.predict(matrix, 1) for own in trees]),
-            self.weights / self.weights.sum(),
-        )
+        answers = np.array([own.predict(matrix, 1) for own in trees])
+        shares = self.weights / self.weights.sum()
         if self.width > 1:
             votes = np.tensordot(
                 shares, answers.argmax(axis=2)[..., None] == np.arange(self.width), 1

@@ -26,10 +26,8 @@ class Explainer:
         Each column is credited to its source. No one tree may use two that share a source.
         """
         trees, table = form.trees, NodeTable(form, None)
-        roots, tree_of = (
-            trees.starts[:-1],
-            np.repeat(np.arange(trees.n_trees), np.diff(trees.starts)),
-        )
+        roots = trees.starts[:-1]
+        tree_of = np.repeat(np.arange(trees.n_trees), np.diff(trees.starts))
         values = np.ascontiguousarray(table.values.T)
         reach = table.is_leaf * table.weights / table.weights[roots][tree_of]
         self._derives_last = False

@@ -19,10 +19,8 @@ _BLOCK_CELLS = 2_000_000
 def typical_rows(schema: Schema, matrix: Floats) -> Floats:
     """Made-up rows. Each column has values from all through its range, in an order of its own."""
     rng, sources = np.random.default_rng(len(matrix)), np.array(schema.sources)
-    typical, places = (
-        np.empty((N_TYPICAL, schema.n_columns)),
-        (np.arange(N_TYPICAL) + 0.5) / N_TYPICAL,
-    )
+    typical = np.empty((N_TYPICAL, schema.n_columns))
+    places = (np.arange(N_TYPICAL) + 0.5) / N_TYPICAL
     for source in range(schema.n_inputs):
         rows = np.argsort(matrix[:, source], kind="stable")[(places * len(matrix)).astype(int)]
         own = np.flatnonzero(sources == source)
@@ -80,10 +78,8 @@ def shapley_values(
     has_moved = turns[:, None, player_of] < np.arange(1, n_moves)[:, None]  # by walk, step, column
     starts = typical.repeat(2, axis=0)
     first = pipeline.answers(starts, n_jobs)
-    values, height = (
-        np.empty((len(matrix), n_moves)),
-        max(1, _BLOCK_CELLS // max(1, has_moved.size)),
-    )
+    values = np.empty((len(matrix), n_moves))
+    height = max(1, _BLOCK_CELLS // max(1, has_moved.size))
     for top in range(0, len(matrix), height):
         rows, own = matrix[top : top + height], outputs[top : top + height]
         between = np.where(has_moved, rows[:, None, None], starts[:, None]).reshape(

@@ -70,10 +70,8 @@ def _cells(column: ColumnProfile) -> tuple[str, ...]:
     if column.min is not None:
         values = f"{shown(column.min)} to {shown(column.max)}"
     elif column.type in ("identifier", "text"):
-        bars, values = (
-            "",
-            f'{column.distinct:,} values, such as "{_cut(column.levels[0]["value"], 30)}"',
-        )
+        bars = ""
+        values = f'{column.distinct:,} values, such as "{_cut(column.levels[0]["value"], 30)}"'
     elif column.levels:
         top = column.levels[:_MOST_LEVELS]
         values = ", ".join(f"{_cut(own['value'], _WIDEST_LEVEL)} ({own['count']:,})" for own in top)

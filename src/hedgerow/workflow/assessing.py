@@ -78,19 +78,15 @@ def _class_charts(judge: Judge, results: Results) -> Iterator[Chart]:
     if judge.positive is None:
         rows = results.of_rows(slice(0, None, 1 + results.answers.size // 300_000))
         is_case = (rows.truth[:, None] == np.arange(judge.outcome.width)).ravel()
-        scores, weights, what = (
-            rows.answers.ravel(),
-            rows.weights.repeat(judge.outcome.width),
-            "true classes",
-        )
+        scores = rows.answers.ravel()
+        weights = rows.weights.repeat(judge.outcome.width)
+        what = "true classes"
         parts = rows.parts.repeat(judge.outcome.width)
     else:
         parts = results.parts
-        is_case, scores, weights = (
-            results.truth == judge.positive,
-            results.answers[:, judge.positive],
-            results.weights,
-        )
+        is_case = results.truth == judge.positive
+        scores = results.answers[:, judge.positive]
+        weights = results.weights
         what = f'"{level_text(judge.outcome.classes[0][judge.positive])}" rows'
     if is_case.all() or not is_case.any():
         return
@@ -236,10 +232,8 @@ def _segments(
         if is_sure.any():
             code = int(np.argmax(excess * is_sure))
             is_own = codes == code
-            score, share = (
-                judge.score(results.of_rows(is_own), metric),
-                losses[is_own].sum() / losses.sum(),
-            )
+            score = judge.score(results.of_rows(is_own), metric)
+            share = losses[is_own].sum() / losses.sum()
             found.append(
                 Segment(_condition(column, edges, code), int(counts[code]), score, float(share))
             )

@@ -37,12 +37,10 @@ def conclude(
     leaks: list[str],
     options: Mapping[str, Any],
 ) -> Model:
-    judge, bench, data, kept = (
-        search.judge,
-        search.bench(search.n_folds),
-        examples.data,
-        verdict.kept,
-    )
+    judge = search.judge
+    bench = search.bench(search.n_folds)
+    data = examples.data
+    kept = verdict.kept
     (pipeline, readable), settings = refit(search, [kept, verdict.readable])
     search.workers.on_progress("weighing the columns")
     has_sound_folds = (

@@ -50,10 +50,8 @@ def evaluate(
     (matrix, labels), source = encode_rows(
         data, read_options(**overrides), [pipeline.schema, Schema(len(columns), columns, True)]
     )
-    truth, weights = (
-        _truth(labels[:, 0], column, outcome),
-        labels[:, 1] if weight else np.ones(len(matrix)),
-    )
+    truth = _truth(labels[:, 0], column, outcome)
+    weights = labels[:, 1] if weight else np.ones(len(matrix))
     if not (np.isfinite(weights).all() and weights.min() >= 0):
         raise HedgerowError(f'The weight "{weight}" must be a number of 0 or more in every row.')
     is_known = np.isfinite(truth)

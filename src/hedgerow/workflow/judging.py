@@ -86,10 +86,8 @@ class Bench:
 
     def _part_losses(self, trial: Trial) -> Floats:
         if len(self._options.get(trial, ())) != len(trial.options):
-            held, answers = (
-                self.held,
-                (trial.answers(own, self.n_folds) for own in range(len(trial.options))),
-            )
+            held = self.held
+            answers = (trial.answers(own, self.n_folds) for own in range(len(trial.options)))
             losses = (self.judge.row_losses(held.truth, own) * held.weights for own in answers)
             self._options[trial] = np.array([np.bincount(held.parts, own) for own in losses])
         return self._options[trial]

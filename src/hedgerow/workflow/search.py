@@ -12,6 +12,7 @@ import numpy as np
 from hedgerow.catalogue.learner import Learner, Settings
 from hedgerow.catalogue.learners import SMALL_TREE
 from hedgerow.errors import HedgerowError
+from hedgerow.workflow.admitting import admit
 from hedgerow.workflow.judging import Bench
 from hedgerow.workflow.metrics import Judge
 from hedgerow.workflow.planning import Plan
@@ -20,27 +21,21 @@ from hedgerow.workflow.trials import Fitter, Trial
 from hedgerow.workflow.workers import StoppedError, Workers
 
 _SURE = ("baseline", "cart", SMALL_TREE.name)  # quick, and run to the end whatever the budget
-_FIRST_SHARE, _REFIT_SHARE = 0.6, 0.25  # of the plan's seconds
-_AFTER_SCOUTS = 0.24  # is left for other learners, however costly boosting has proved
-_MOST_FOR_A_LONG_SHOT, _TRIFLE = 0.04, 0.008
-_MOST_SHARES = {"forest": 0.25, "extra-trees": 0.25, "mlp": 0.2, "svm": 0.12}
+_REFIT_SHARE = 0.25  # of the plan's seconds
 _CLOSE = 0.01  # a loss within this share of the best goes on to the other folds
 _ENOUGH_HELD_ROWS = 3000
 _ROWS_TO_WARM_UP = 64
-_TUNING_BATCH, _MOST_TUNED, _TUNING_SHARE = 6, 120, 0.55
 
 
 class Search:
     def __init__(
         self, plan: Plan, fitter: Fitter, splits: Splits, judge: Judge, workers: Workers
     ) -> None:
-        self.plan, self.fitter, self.splits, self.judge, self.workers = (
-            plan,
-            fitter,
-            splits,
-            judge,
-            workers,
-        )
+        self.plan = plan
+        self.fitter = fitter
+        self.splits = splits
+        self.judge = judge
+        self.workers = workers
         self.trials: list[Trial] = []
         self._benches: dict[int, Bench] = {}
         self.unrefitted: list[str] = []
@@ -67,36 +62,32 @@ class Search:
         rows = self.splits.splits[0].fitted[:_ROWS_TO_WARM_UP]
         for trial in {own.learner.name: own for own in self._waiting}.values():
             if trial.learner.name in ("cart", "boosting", "c45", "rules"):
-                settings = trial.settings | (
-                    {"n_estimators": 1} if "learning_rate" in trial.settings else {}
-                )
+                brief = {"n_estimators": 1} if trial.learner.name == "boosting" else {}
+                job = (trial.learner, trial.settings | brief, rows, rows, 1)
                 self.workers.run(
-                    [
-                        (
-                            "loading the kernels",
-                            functools.partial(
-                                self.fitter.variants, trial.learner, settings, rows, rows, 1
-                            ),
-                        )
-                    ]
+                    [("loading the kernels", functools.partial(self.fitter.variants, *job))]
                 )
 
     def run(self) -> None:
         deadline, self.workers.deadline = self.workers.deadline, math.inf
         sure = [own for own in self._waiting if own.learner.name in _SURE]
-        self._try(sure)
+        self.try_out(sure)
         self.workers.deadline = deadline
         waiting = [own for own in self._waiting if own not in sure]
         # How many rounds boosting needs depends on the table, so its first fits price the others.
         boosted = [own for own in waiting if own.learner.name == "boosting"]
         scouts = boosted[: 2 if self.n_folds == 1 else 1]
         guesses = [own.cost for own in scouts]
-        self._try(scouts)
+        self.try_out(scouts)
         for trial in boosted[len(scouts) :]:
             trial.cost *= scouts[0].cost / guesses[0]
-        self._try(self._affordable([own for own in waiting if own not in scouts]))
+        others = [own for own in waiting if own not in scouts]
+        chosen, self.skipped = admit(self.plan, others, self.trials, self.spent)
+        self.try_out(chosen)
         if self.plan.effort == "thorough":
-            self._tune()
+            from hedgerow.workflow.tuning import tune  # imports Optuna
+
+            tune(self)
         self._finish()
         if self.workers.is_interrupted and len(self.finished(1)) < len(sure):
             raise KeyboardInterrupt
@@ -105,31 +96,7 @@ class Search:
     def _trial(self, learner: Learner, settings: Settings) -> Trial:
         return Trial(learner, settings, learner.cost(self.plan.shape, settings))
 
-    def _affordable(self, trials: Sequence[Trial]) -> list[Trial]:
-        left = max(_FIRST_SHARE * self.plan.seconds - self.spent, _AFTER_SCOUTS * self.plan.seconds)
-        chosen: list[Trial] = []
-        if self.plan.effort == "thorough":
-            left /= 2
-        for trial in trials:
-            name, cost = trial.learner.name, trial.cost * self.n_folds
-            is_first = all(own.learner is not trial.learner for own in (*self.trials, *chosen))
-            most = min(left, _MOST_SHARES.get(name, _MOST_FOR_A_LONG_SHOT) * self.plan.seconds)
-            if name == "boosting":
-                most = left - max(
-                    0, self.spent - (_FIRST_SHARE - _AFTER_SCOUTS) * self.plan.seconds
-                )
-            elif self.plan.effort == "quick" or (name in ("logistic", "ridge") and is_first):
-                most = left
-            if cost <= max(most, _TRIFLE * self.plan.seconds) or (
-                is_first and name in self.plan.owed
-            ):
-                chosen.append(trial)
-                left -= cost
-            elif is_first:
-                self.skipped[name] = f"skipped as too slow for this table {self.plan.limit}"
-        return chosen
-
-    def _try(self, trials: Sequence[Trial]) -> None:
+    def try_out(self, trials: Sequence[Trial]) -> None:
         self.trials += trials
         self._fit_folds(trials, self.plan.n_first_folds)
 
@@ -158,39 +125,6 @@ class Search:
             ]:
                 trial.cost = float(np.mean(costs))
 
-    def _tune(self) -> None:
-        from hedgerow.workflow.tuning import Tuner  # imports Optuna
-
-        bench, tuners, n_tuned = self.bench(self.n_folds), {}, 0
-        while n_tuned < _MOST_TUNED and not self.workers.is_stopped:
-            shares = {
-                own: share
-                for own, share in bench.blend_weights(self.blendable(self.n_folds)).items()
-                if own.learner.space
-            }
-            leaders = list(shares) or [
-                own for own in self.finished(self.n_folds) if own.learner.space
-            ]
-            batch, left = [], _TUNING_SHARE * self.plan.seconds - self.spent
-            for at in range(_TUNING_BATCH if leaders else 0):
-                leader = leaders[at % len(leaders)]
-                name = leader.learner.name
-                if name not in tuners:
-                    tuners[name] = Tuner(leader.learner, self.plan.fixed[name], self.fitter.seed)
-                if (left := left - leader.cost * self.n_folds) > 0:
-                    ticket, settings = tuners[name].ask()
-                    batch.append(
-                        (ticket, Trial(leader.learner, leader.settings | settings, leader.cost))
-                    )
-            if not batch:
-                return
-            self._try([trial for _, trial in batch])
-            for ticket, trial in batch:
-                is_done = trial in self.finished(self.n_folds)
-                loss = bench.mean_loss(bench.best_of([trial])[1]) if is_done else None
-                tuners[trial.learner.name].tell(ticket, loss)
-            n_tuned += len(batch)
-
     def _finish(self) -> None:
         """Drop the weak, and give the rest every fold, unless the first have rows enough."""
         n_all, trials = len(self.splits.splits), self.finished(self.n_folds)
@@ -212,17 +146,11 @@ class Search:
         left -= sum(trial.cost for trial in kept) * (n_all - self.n_folds)
         if left < 0 and len(bench.held.rows) >= _ENOUGH_HELD_ROWS and not self.plan.needs_all_folds:
             return
-        # The metric may prefer a learner that the loss does not.
-        scores = (
-            {
-                name: self.judge.demerit(bench.single(name, [own]).results)
-                for name, own in firsts.items()
-            }
-            if self.judge.metric not in ("log_loss", "rmse")
-            else {}
-        )
-        if scores:
-            kept.setdefault(firsts[min(scores, key=scores.__getitem__)])
+        if self.judge.metric not in ("log_loss", "rmse"):  # it may prefer another learner
+            singles = (bench.single(name, [own]) for name, own in firsts.items())
+            kept.setdefault(
+                firsts[min(singles, key=lambda own: self.judge.demerit(own.results)).name]
+            )
         for trial in by_loss:
             cost = trial.cost * (n_all - self.n_folds)
             if (

@@ -26,10 +26,8 @@ class Verdict(NamedTuple):
 
 def judge_search(search: Search, keep: str | None) -> Verdict:
     plan, judge, bench = search.plan, search.judge, search.bench(search.n_folds)
-    families, early = (
-        _by_name(search.finished(search.n_folds)),
-        _by_name(search.finished(plan.n_first_folds)),
-    )
+    families = _by_name(search.finished(search.n_folds))
+    early = _by_name(search.finished(plan.n_first_folds))
     singles = {name: bench.single(name, trials) for name, trials in families.items()}
     contenders = [
         own

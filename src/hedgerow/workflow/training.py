@@ -87,10 +87,8 @@ def train(
     del table
     judge = choose_judge(metric, rows.labels.outcome, rows.targets, positive, costs)
     splits = split_rows(examples, folds or _USUAL_FOLDS, holdout, seed)
-    shape, n_held = (
-        shape_of(rows, len(splits.splits[0].fitted), judge.is_absolute),
-        [len(own.held) for own in splits.splits],
-    )
+    shape = shape_of(rows, len(splits.splits[0].fitted), judge.is_absolute)
+    n_held = [len(own.held) for own in splits.splits]
     plan = make_plan(shape, n_held, effort, named, keep, set or {}, pca, budget, folds is not None)
     leaks = list(cautions.leaks(rows, splits.units))
     for leak in leaks:

@@ -1,5 +1,6 @@
 """One learner with one set of settings, and what its fits on the folds gave."""
 
+import functools
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -18,6 +19,20 @@ from hedgerow.trees.training_table import TrainingTable
 class Fitted(NamedTuple):
     variants: list[Variant]  # with their answers for the held-out rows
     seconds: float  # by the clock
+    again: Callable[[], list[Variant]]
+
+    def without_models(self) -> "Fitted":
+        """To free their memory. One that is wanted after all is fitted again, and is the same."""
+        again = self.again
+        variants = [
+            own._replace(predictor=functools.partial(_predictor_from, again, at))
+            for at, own in enumerate(self.variants)
+        ]
+        return self._replace(variants=variants)
+
+
+def _predictor_from(fit: Callable[[], list[Variant]], option: int) -> Predictor:
+    return fit()[option].predictor()
 
 
 @dataclass(eq=False)
@@ -90,17 +105,12 @@ class Fitter(NamedTuple):
         check: Callable[[], None],
     ) -> Fitted:
         started = time.perf_counter()
-        variants = self.variants(trial.learner, trial.settings, rows, held, n_threads, check)
-        if not keeps_models:
-            variants = [own._replace(predictor=_dropped) for own in variants]
-        return Fitted(variants, time.perf_counter() - started)
+        fit = functools.partial(self.variants, trial.learner, trial.settings, rows, held, n_threads)
+        fitted = Fitted(fit(check), time.perf_counter() - started, lambda: fit(lambda: None))
+        return fitted if keeps_models else fitted.without_models()
 
     def whole(
         self, learner: Learner, settings: Settings, n_threads: int, check: Callable[[], None]
     ) -> Predictor:
         rows = np.arange(self.data.n_rows, dtype=np.int32)
         return self.variants(learner, settings, rows, None, n_threads, check)[-1].predictor()
-
-
-def _dropped() -> Predictor:
-    raise AssertionError("only the first fold keeps its models")

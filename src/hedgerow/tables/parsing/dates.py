@@ -101,10 +101,8 @@ class Dates:
         self.cells, self.are_certain = cells, are_certain
         probe = sample(cells)
         example = max(probe.head(20), key=len, default="")
-        self.plain, self._plain_evidence = (
-            _in_one_format(cells, example, _ISO_FORMATS),
-            Evidence(ORDERS),
-        )
+        self.plain = _in_one_format(cells, example, _ISO_FORMATS)
+        self._plain_evidence = Evidence(ORDERS)
         if len(cells) > _MANY_CELLS and not self.plain.count():
             evidence = Dates(probe).evidence
             values = _in_one_format(cells, example, _OTHER_FORMATS.get(evidence.proven or "", ()))

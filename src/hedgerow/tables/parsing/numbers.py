@@ -33,10 +33,8 @@ class Numbers:
         if gaps := [own for own in set(map(str.strip, self._probe)) if own.lower() in GAP_WORDS]:
             cells = cells.set(cells.is_in(gaps).fill_null(False), None)
         self._has_commas = False  # every cell is plain but for a decimal comma
-        self.cells, self.plain = (
-            cells,
-            cells.cast(pl.Float64 if "." in joined else pl.Int64, strict=False),
-        )
+        self.cells = cells
+        self.plain = cells.cast(pl.Float64 if "." in joined else pl.Int64, strict=False)
         if (
             "," in joined
             and _PROOF_OF_A_COMMA.search(joined)
@@ -162,10 +160,8 @@ def _read(odd: pl.DataFrame) -> pl.DataFrame:
         .str.replace(r"^(\p{Sc}) ?-$", "${1}0")  # as accountants write zero
         .str.extract_groups(NUMBER_PARTS)
     )
-    signs, closes = (
-        pl.col("sign") + pl.col("inner_sign") + pl.col("minus"),
-        pl.col("close") + pl.col("outer_close"),
-    )
+    signs = pl.col("sign") + pl.col("inner_sign") + pl.col("minus")
+    closes = pl.col("close") + pl.col("outer_close")
     is_sound = (signs + closes).is_in(["", "+", "-", "()"]) & (
         pl.col("before").is_null() | pl.col("after").is_null() | (pl.col("before") == "$")
     )

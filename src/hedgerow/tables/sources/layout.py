@@ -163,10 +163,8 @@ class _Layout:
     def _foot(self, grid: Grid, end: int) -> list[tuple[int, str]]:
         """The totals and notes that come directly before this row, each with its reason."""
         top = bisect.bisect_right(grid.lines, self.header_line)
-        start, has_more_above = (
-            max(top, end - _MOST_FOOT_ROWS - _SAMPLE_ROWS),
-            self.kept is not None and not top,
-        )
+        start = max(top, end - _MOST_FOOT_ROWS - _SAMPLE_ROWS)
+        has_more_above = self.kept is not None and not top
         rows = {at: grid.row(at) for at in range(start, end)}
         most_filled = max((len(filled(row)) for row in rows.values()), default=0)
         sound = [
@@ -178,10 +176,8 @@ class _Layout:
         foot: list[tuple[int, str]] = []
         summaries: list[tuple[int, str]] = []
         for at in range(end - 1, max(start, end - _MOST_FOOT_ROWS), -1):
-            above, is_ragged = (
-                [own for own in sound if own < at] or [start],
-                grid.lines[at] in grid.ragged,
-            )
+            above = [own for own in sound if own < at] or [start]
+            is_ragged = grid.lines[at] in grid.ragged
             if self.source.options.all_rows and not is_ragged:
                 break
             columns = profiles([rows[own] for own in above[:_SAMPLE_ROWS]], grid.cells.width)
