@@ -26,7 +26,7 @@ class Layers:
         return 2 if self.link == "logistic" else len(self.offsets[-1])
 
     def predict(self, matrix: Floats, n_jobs: int | None = None) -> Floats:
-        return _in_blocks(self._answers, matrix, max(map(len, self.offsets)))
+        return in_blocks(self._answers, matrix, max(map(len, self.offsets)))
 
     def _answers(self, matrix: Floats) -> Floats:
         for depth, (weights, offsets) in enumerate(zip(self.weights, self.offsets, strict=True)):
@@ -54,7 +54,7 @@ class Kernel:
             likeness *= -self.gamma
             return self.head.predict(np.exp(likeness, out=likeness))
 
-        return _in_blocks(answers, matrix, len(self.rows))
+        return in_blocks(answers, matrix, len(self.rows))
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +77,7 @@ class Neighbours:
             votes = (distances <= farthest * (1 + 1e-9) + 1e-9) * self.weights
             return np.asarray(votes @ self.targets / votes.sum(axis=1, keepdims=True))
 
-        return _in_blocks(answers, matrix, len(self.rows))
+        return in_blocks(answers, matrix, len(self.rows))
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +92,7 @@ class Votes:
         return self.ensemble.width
 
     def predict(self, matrix: Floats, n_jobs: int | None = None) -> Floats:
-        return _in_blocks(self._answers, matrix, len(self.weights) * self.width)
+        return in_blocks(self._answers, matrix, len(self.weights) * self.width)
 
     def _answers(self, matrix: Floats) -> Floats:
         trees = map(self.ensemble.one, range(len(self.weights)))
@@ -115,7 +115,8 @@ def squared_distances(first: Floats, second: Floats) -> Floats:
     return np.asarray(np.maximum(distances, 0, out=distances))
 
 
-def _in_blocks(answers: Callable[[Floats], Floats], matrix: Floats, cells_a_row: int) -> Floats:
+def in_blocks(answers: Callable[[Floats], Floats], matrix: Floats, cells_a_row: int) -> Floats:
+    """For work that is far wider than the rows, and must not take memory for all at once."""
     height = max(64, _BLOCK_CELLS // max(1, cells_a_row))
     starts = range(0, max(1, len(matrix)), height)
     return np.concatenate([answers(matrix[start : start + height]) for start in starts])

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow.engine.arrays import Floats, Longs
-from hedgerow.models.array_forms import Kernel, Layers, Neighbours, Votes
+from hedgerow.models.array_forms import Kernel, Layers, Neighbours, Votes, in_blocks
 from hedgerow.models.combining import Calibrator, Combiner
 from hedgerow.models.design import Design
 from hedgerow.models.ensemble import Ensemble
@@ -65,7 +65,12 @@ class Predictor:
         return self.design.apply(matrix) if self.design else matrix
 
     def answers(self, matrix: Matrix, n_jobs: int | None = None) -> Floats:
-        return self.smoothed(self.form.predict(self.transform(matrix), n_jobs))
+        def answers(rows: Matrix) -> Floats:
+            return self.smoothed(self.form.predict(self.transform(rows), n_jobs))
+
+        if self.design is None:
+            return answers(matrix)
+        return in_blocks(answers, matrix, self.design.n_terms + len(self.design.products))
 
     def smoothed(self, answers: Floats) -> Floats:
         share = self.smoothing
