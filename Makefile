@@ -3,8 +3,9 @@ UV := .tools/bin/uv
 BIN := .venv/bin
 DATA ?= ../shared/data
 SYNC := $(UV) sync --quiet --frozen --inexact --compile-bytecode --python $(PYTHON)
+DEVELOP := $(SYNC) --extra serve --extra onnx
 ABOVE_THE_KERNELS := $(foreach name,processes reading_* scoring inspect features workflow catalogue \
-	honest_scores reports,--ignore-glob='tests/test_$(name).py')
+	honest_scores reports export serve drift,--ignore-glob='tests/test_$(name).py')
 
 .PHONY: demo test test-bounds lint bench runtime development
 
@@ -27,14 +28,14 @@ lint: development
 	$(BIN)/lint-imports
 
 bench: $(UV)
-	$(SYNC) --group bench
+	$(DEVELOP) --group bench
 	$(BIN)/python benchmarks/run.py $(DATA) $(OPTIONS)
 
 runtime: $(UV)
 	$(SYNC) --no-dev
 
 development: $(UV)
-	$(SYNC)
+	$(DEVELOP)
 
 $(UV):
 	$(PYTHON) -m venv .tools

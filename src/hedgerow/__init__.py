@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from hedgerow.trees.multiway import RuleSetClassifier as RuleSetClassifier
     from hedgerow.workflow.evaluating import evaluate as evaluate
     from hedgerow.workflow.explaining import explain as explain
+    from hedgerow.workflow.exporting import export as export
     from hedgerow.workflow.inspecting import inspect as inspect
     from hedgerow.workflow.predicting import predict as predict
     from hedgerow.workflow.training import train as train
@@ -50,6 +51,7 @@ _HOMES = {
     "RuleSetClassifier": "trees.multiway",
     "evaluate": "workflow.evaluating",
     "explain": "workflow.explaining",
+    "export": "workflow.exporting",
     "inspect": "workflow.inspecting",
     "load": "storage",
     "predict": "workflow.predicting",

@@ -1,11 +1,12 @@
 """Errors and notices about the input, and help with wording them."""
 
+import contextlib
 import difflib
 import itertools
 import sys
 import traceback
 import warnings
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 
 class HedgerowError(ValueError):
@@ -36,6 +37,28 @@ def suggestion(name: str, choices: Iterable[str]) -> str:
     by_folded = {choice.casefold(): choice for choice in choices}
     close = difflib.get_close_matches(name.casefold(), by_folded, n=1)
     return f' Did you mean "{by_folded[close[0]]}"?' if close else ""
+
+
+def chosen(option: str, given: str, choices: Collection[str]) -> str:
+    """The choice that an option names, in any letter case."""
+    if (word := given.strip().lower()) not in choices:
+        raise HedgerowError(
+            f'{option} cannot be "{given}".{suggestion(word, choices)} '
+            f"Choose from {listed(choices)}."
+        )
+    return word
+
+
+@contextlib.contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """For a block that imports an optional library."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise HedgerowError(
+            f'This needs the package "{error.name}". In a clone of hedgerow, run: '
+            f"pip install '.[{extra}]'"
+        ) from error
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,7 +1,7 @@
 """The arguments and options that several verbs have."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -19,6 +19,10 @@ Jobs = Annotated[
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
 Report = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write an HTML report.")]
+
+
+def option(metavar: str, text: str, default: str | bool = True) -> Any:
+    return typer.Option(metavar=metavar, help=text, show_default=default)
 
 
 def pairs(entries: list[str] | None, option: str, example: str) -> dict[str, str]:

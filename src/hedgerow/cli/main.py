@@ -11,6 +11,7 @@ import typer
 
 import hedgerow
 from hedgerow.cli.arguments import AsJson, Data, Jobs, ModelFile, Report
+from hedgerow.cli.production import export
 from hedgerow.cli.reading_options import with_reading_options
 from hedgerow.cli.terminal import print_result, progress, reporting
 from hedgerow.cli.train import train
@@ -166,6 +167,9 @@ def explain(
         print_result(explanation, as_json)
     if out is not None:
         print(f"Wrote the reasons to {out}.", file=sys.stderr)
+
+
+app.command()(export)
 
 
 def main() -> None:

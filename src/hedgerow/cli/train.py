@@ -4,64 +4,61 @@ import sys
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
 import hedgerow
-from hedgerow.cli.arguments import AsJson, Data, Jobs, Report, pairs
+from hedgerow.cli.arguments import AsJson, Data, Jobs, Report, option, pairs
 from hedgerow.cli.terminal import print_result, progress, reporting
-
-
-def _option(metavar: str, text: str, default: str | bool = True) -> Any:
-    return typer.Option(metavar=metavar, help=text, show_default=default)
 
 
 def train(
     data: Data,
-    target: Annotated[str, _option("COL", "The column to predict.")],
-    out: Annotated[Path | None, _option("FILE", "Where to save the model.")] = None,
+    target: Annotated[str, option("COL", "The column to predict.")],
+    out: Annotated[Path | None, option("FILE", "Where to save the model.")] = None,
     report: Report = None,
     models: Annotated[
-        str | None, _option("NAMES", "Such as boosting,forest,logistic,blend.", "all that suit")
+        str | None, option("NAMES", "Such as boosting,forest,logistic,blend.", "all that suit")
     ] = None,
     metric: Annotated[
-        str | None, _option("NAME", "Such as accuracy, f1, roc_auc, mae or r2.", "log_loss or rmse")
+        str | None, option("NAME", "Such as accuracy, f1, roc_auc, mae or r2.", "log_loss or rmse")
     ] = None,
     task: Annotated[
-        str | None, _option("NAME", "classification or regression.", "from the target")
+        str | None, option("NAME", "classification or regression.", "from the target")
     ] = None,
-    effort: Annotated[str, _option("NAME", "quick, normal or thorough.")] = "normal",
+    effort: Annotated[str, option("NAME", "quick, normal or thorough.")] = "normal",
     budget: Annotated[
-        float | None, _option("SECONDS", "Stop by then, with the best model so far.")
+        float | None, option("SECONDS", "Stop by then, with the best model so far.")
     ] = None,
-    folds: Annotated[int | None, _option("N", "Folds of cross-validation.", "5")] = None,
+    folds: Annotated[int | None, option("N", "Folds of cross-validation.", "5")] = None,
     holdout: Annotated[
-        float | None, _option("FRACTION", "Hold out this share of the rows, once.")
+        float | None, option("FRACTION", "Hold out this share of the rows, once.")
     ] = None,
-    time: Annotated[str | None, _option("COL", "Score on rows later than those fitted.")] = None,
-    group: Annotated[str | None, _option("COL", "Keep each group's rows in one fold.")] = None,
-    weight: Annotated[str | None, _option("COL", "Each row's weight.")] = None,
+    time: Annotated[str | None, option("COL", "Score on rows later than those fitted.")] = None,
+    group: Annotated[str | None, option("COL", "Keep each group's rows in one fold.")] = None,
+    weight: Annotated[str | None, option("COL", "Each row's weight.")] = None,
     ignore: Annotated[
-        list[str] | None, _option("COL", "A column to leave out. May be repeated.")
+        list[str] | None, option("COL", "A column to leave out. May be repeated.")
     ] = None,
     set: Annotated[
-        list[str] | None, _option("NAME=VALUE", "Fix a parameter, as in forest.max_depth=8.")
+        list[str] | None, option("NAME=VALUE", "Fix a parameter, as in forest.max_depth=8.")
     ] = None,
     select: Annotated[
-        str | None, _option("METHOD[:N]", "Keep columns by variance, univariate or recursive.")
+        str | None, option("METHOD[:N]", "Keep columns by variance, univariate or recursive.")
     ] = None,
     pca: Annotated[
-        float | None, _option("N", "Principal components, or the share of variance.")
+        float | None, option("N", "Principal components, or the share of variance.")
     ] = None,
     positive: Annotated[
-        str | None, _option("CLASS", "The class of precision and recall.", "yes, or the rarer")
+        str | None, option("CLASS", "The class of precision and recall.", "yes, or the rarer")
     ] = None,
     cost: Annotated[
-        list[str] | None, _option("TRUE:PREDICTED=N", "An error's cost. Others cost 1.")
+        list[str] | None, option("TRUE:PREDICTED=N", "An error's cost. Others cost 1.")
     ] = None,
     keep: Annotated[
-        str | None, _option("NAME", 'The row to save, or "readable".', "the best")
+        str | None, option("NAME", 'The row to save, or "readable".', "the best")
     ] = None,
-    seed: Annotated[int, _option("N", "One seed gives one model.")] = 0,
+    export_to: Annotated[
+        str | None, option("TARGET", "onnx or sql: use only what can be exported to it.")
+    ] = None,
+    seed: Annotated[int, option("N", "One seed gives one model.")] = 0,
     jobs: Jobs = None,
     as_json: AsJson = False,
     **overrides: Any,
@@ -91,6 +88,7 @@ def train(
             positive=positive,
             costs=costs or None,
             keep=keep,
+            export_to=export_to,
             seed=seed,
             jobs=jobs,
             on_progress=show,

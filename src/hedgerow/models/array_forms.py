@@ -9,6 +9,8 @@ from hedgerow.engine.arrays import Floats
 from hedgerow.models.ensemble import Ensemble
 from hedgerow.models.links import LINKS, softmax
 
+TIE = 1e-9  # between distances that differ by rounding alone
+
 _BLOCK_CELLS = 1 << 20
 
 
@@ -74,7 +76,7 @@ class Neighbours:
         def answers(block: Floats) -> Floats:
             distances = squared_distances(block, self.rows)
             farthest = np.partition(distances, self.count - 1, axis=1)[:, [self.count - 1]]
-            votes = (distances <= farthest * (1 + 1e-9) + 1e-9) * self.weights
+            votes = (distances <= farthest * (1 + TIE) + TIE) * self.weights
             return np.asarray(votes @ self.targets / votes.sum(axis=1, keepdims=True))
 
         return in_blocks(answers, matrix, len(self.rows))

@@ -8,9 +8,11 @@ import numpy as np
 from hedgerow.engine.arrays import Floats
 from hedgerow.models.links import softmax
 
+LEAST_PROBABILITY = 1e-15
+
 
 def logs(probabilities: Floats) -> Floats:
-    return np.log(np.maximum(probabilities, 1e-15))
+    return np.log(np.maximum(probabilities, LEAST_PROBABILITY))
 
 
 @dataclass(frozen=True)

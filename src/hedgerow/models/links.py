@@ -6,12 +6,12 @@ import numpy as np
 
 from hedgerow.engine.arrays import Floats
 
-_LARGEST_EXPONENT = 700.0
+LARGEST_EXPONENT = 700.0
 _AGAINST = np.array([[1.0], [-1.0]])  # turns the log odds into those against each class
 
 
 def _exp(scores: Floats) -> Floats:
-    return np.exp(np.minimum(scores, _LARGEST_EXPONENT))
+    return np.exp(np.minimum(scores, LARGEST_EXPONENT))
 
 
 def _logistic(scores: Floats) -> Floats:

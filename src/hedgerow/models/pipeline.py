@@ -18,6 +18,7 @@ from hedgerow.models.ensemble import Ensemble
 from hedgerow.models.level_scores import LevelScores
 from hedgerow.models.rule_list import RuleList
 from hedgerow.tables.schema import Matrix, Schema
+from hedgerow.tables.values import level_text
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +38,11 @@ class Outcome:
         is_same_size = (self.n_outputs, self.width) == (other.n_outputs, other.width)
         return is_same_size and all(np.array_equal(*pair) for pair in pairs)
 
-    def by_output(self, answers: Floats) -> list[Floats]:
+    def suffix(self, index: int) -> str:
+        """For the names of one output's columns."""
+        return f"_{index}" if self.n_outputs > 1 else ""
+
+    def by_output(self, answers: NDArray[Any]) -> list[NDArray[Any]]:
         if self.n_outputs == 1:
             return [answers]
         widths = [len(classes) for classes in self.classes] or [1] * self.n_outputs
@@ -96,6 +101,10 @@ class Pipeline:
     threshold: float | None = None  # of two classes, the second is chosen from this probability
     costs: Floats | None = None  # by true and chosen class: the least expected cost is chosen
 
+    @property
+    def holds_rows(self) -> bool:
+        return any(isinstance(own.form, Kernel | Neighbours) for own in self.predictors)
+
     def answers(self, matrix: Matrix, n_jobs: int | None = None) -> Floats:
         """Answers for rows that the schema has encoded."""
         answers = self.combiner.apply([own.answers(matrix, n_jobs) for own in self.predictors])
@@ -116,3 +125,22 @@ class Pipeline:
             return answers[:, 0] if outcome.n_outputs == 1 else answers
         chosen = list(map(np.ndarray.take, outcome.classes, self.choose(answers)))
         return chosen[0] if outcome.n_outputs == 1 else np.column_stack(chosen)
+
+    def columns(self, answers: Floats) -> dict[str, NDArray[Any]]:
+        """The columns that `predict` adds."""
+        outcome, columns = self.outcome, {}
+        decisions = self.decide(answers).reshape(len(answers), outcome.n_outputs)
+        for index, shares in enumerate(outcome.by_output(answers)):
+            suffix = outcome.suffix(index)
+            columns[f"prediction{suffix}"] = decisions[:, index]
+            for code, label in enumerate(outcome.classes[index] if outcome.classes else ()):
+                columns[f"probability{suffix}_{level_text(label)}"] = shares[:, code]
+        return columns
+
+
+def plain_labels(labels: NDArray[Any]) -> list[Any]:
+    """As numbers or truth values where all are, and otherwise as text."""
+    plain = labels.tolist()
+    if labels.dtype.kind in "biuf" or {type(own) for own in plain} in ({int}, {float}, {bool}):
+        return list(plain)
+    return list(map(level_text, labels))

@@ -47,6 +47,7 @@ class Notation(NamedTuple):
     has_points: bool = False  # bare numbers were mostly above 1, so 12% is 12 and not 0.12
     has_thousands: bool = False
     keeps_case: bool = False
+    variants: tuple[str, ...] = ()  # spellings that were taken for one of the levels
 
 
 @dataclass(frozen=True)

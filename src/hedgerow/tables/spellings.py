@@ -70,6 +70,10 @@ class Levels:
     def __init__(self, levels: Sequence[str], keeps_case: bool) -> None:
         self._levels, self._keeps_case = levels, keeps_case
 
+    @property
+    def ignore_case(self) -> bool:
+        return bool(self._tables[1])
+
     def find(self, text: str) -> str | None:
         by_look, by_key, by_number = self._tables
         look = appearance(text)

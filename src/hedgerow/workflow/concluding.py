@@ -11,7 +11,6 @@ import numpy as np
 import hedgerow
 from hedgerow.errors import counted
 from hedgerow.model import Model
-from hedgerow.models.array_forms import Kernel, Neighbours
 from hedgerow.models.intervals import fit_errors
 from hedgerow.models.pipeline import Pipeline
 from hedgerow.models.probing import rises_in_loss, typical_rows
@@ -141,7 +140,7 @@ def _of_the_run(
         )
     for name in search.unrefitted:
         yield f"{name} failed on the whole table, and stays as it was fitted without one fold."
-    if any(isinstance(own.form, Kernel | Neighbours) for own in pipeline.predictors):
+    if pipeline.holds_rows:
         yield "The model file holds training rows, for svm or knn. Guard it as you do the data."
 
 

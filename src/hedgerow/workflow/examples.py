@@ -41,7 +41,9 @@ class Examples(NamedTuple):
     notices: list[str]
 
 
-def load_examples(table: Table, roles: Roles, task: str | None) -> Examples:
+def load_examples(
+    table: Table, roles: Roles, task: str | None, export_to: str | None = None
+) -> Examples:
     if task not in (None, *TASKS):
         raise HedgerowError(f'There is no task "{task}". Choose from {listed(TASKS)}.')
     names, source = table.cells.columns, table.source.name
@@ -67,6 +69,10 @@ def load_examples(table: Table, roles: Roles, task: str | None) -> Examples:
         weight: "weighs the rows",
         target: "the target",
     }
+    for name, own in typed.items():
+        if export_to and own.type == "text" and name not in aside:
+            aside[name] = "left out, as free text cannot be exported"
+            notices.append(f'Left out column "{name}", as free text cannot be exported.')
     features = _usable([own for name, own in typed.items() if name not in aside], notices)
     try:
         if not features:

@@ -4,7 +4,7 @@ import ast
 import contextlib
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ EFFORTS = {"quick": 2.5, "normal": 36.0, "thorough": 380.0}
 
 _SECONDS_OF_BUDGET = 1.2
 _QUICK = ("baseline", "cart", "boosting", "logistic", "ridge", "forest", "extra-trees")
+_NOT_IN_SQL = ("svm", "knn")
 _USUAL_ROWS, _ROWS_FOR_ONE_FOLD, _ROWS_TO_RACE_ON = 50_000, 100_000, 1500
 
 
@@ -103,6 +104,16 @@ def make_plan(
         min(len(n_held), max(n_first, 1 if n_rows >= _ROWS_FOR_ONE_FOLD else 2)),
         are_folds_given,
     )
+
+
+def for_export(plan: Plan, target: str | None) -> Plan:
+    """Without the learners that the target has no equivalent of."""
+    barred = _NOT_IN_SQL if target == "sql" else ()
+    if wanted := [name for name in barred if name in plan.owed]:
+        raise HedgerowError(
+            f"SQL has no equivalent of {listed(wanted)}. Choose other models, or --export-to onnx."
+        )
+    return replace(plan, learners=[own for own in plan.learners if own.name not in barred])
 
 
 def model_names(models: str | Sequence[str] | None) -> list[str] | None:

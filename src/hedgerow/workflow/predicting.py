@@ -10,7 +10,6 @@ import polars as pl
 
 from hedgerow.errors import HedgerowError, check_jobs, notify
 from hedgerow.files import PathLike, check_writable, whole_file
-from hedgerow.models.pipeline import Pipeline
 from hedgerow.storage import open_model
 from hedgerow.tables.converting import as_polars
 from hedgerow.tables.options import Overrides, ReadOptions, read_options
@@ -18,7 +17,6 @@ from hedgerow.tables.reading import find_name, is_path, open_rows
 from hedgerow.tables.rereading import Rereader
 from hedgerow.tables.settling import settled
 from hedgerow.tables.spellings import name_key
-from hedgerow.tables.values import level_text
 from hedgerow.tables.writing import SEPARATORS, table_format, write_batches
 
 
@@ -88,7 +86,7 @@ class _Scoring:
         self.added = list(self._columns(np.empty((0, self.pipeline.outcome.width))))
 
     def _columns(self, answers: Any) -> dict[str, Any]:
-        columns = _answer_columns(self.pipeline, answers)
+        columns = self.pipeline.columns(answers)
         if self.level is not None:
             if self.model is None:
                 raise HedgerowError("Intervals need a model from train. Leave out --level.")
@@ -127,17 +125,6 @@ class _Scoring:
             notify(notice)
         for name, kept_as in renamed.items():
             notify(f'The input already has a column "{name}", which is kept as "{kept_as}".')
-
-
-def _answer_columns(pipeline: Pipeline, answers: Any) -> dict[str, Any]:
-    outcome, columns = pipeline.outcome, {}
-    decisions = pipeline.decide(answers).reshape(len(answers), outcome.n_outputs)
-    for index, shares in enumerate(outcome.by_output(answers)):
-        suffix = f"_{index}" if outcome.n_outputs > 1 else ""
-        columns[f"prediction{suffix}"] = decisions[:, index]
-        for code, label in enumerate(outcome.classes[index] if outcome.classes else ()):
-            columns[f"probability{suffix}_{level_text(label)}"] = shares[:, code]
-    return columns
 
 
 def _renamed(table: Any, added: list[str]) -> dict[str, str]:

@@ -12,7 +12,7 @@ import threadpoolctl
 from sklearn.exceptions import ConvergenceWarning
 
 from hedgerow.catalogue.preparing import SELECTIONS
-from hedgerow.errors import HedgerowError, check_jobs, listed, notify, suggestion
+from hedgerow.errors import HedgerowError, check_jobs, chosen, listed, notify
 from hedgerow.files import PathLike, check_outputs
 from hedgerow.model import Model
 from hedgerow.tables.options import Overrides, read_options
@@ -22,8 +22,16 @@ from hedgerow.trees.training_table import TrainingTable
 from hedgerow.workflow import cautions
 from hedgerow.workflow.concluding import conclude
 from hedgerow.workflow.examples import Roles, load_examples
+from hedgerow.workflow.exporting import TARGETS
 from hedgerow.workflow.metrics import choose_judge
-from hedgerow.workflow.planning import EFFORTS, make_plan, model_name, model_names, shape_of
+from hedgerow.workflow.planning import (
+    EFFORTS,
+    for_export,
+    make_plan,
+    model_name,
+    model_names,
+    shape_of,
+)
 from hedgerow.workflow.search import Search
 from hedgerow.workflow.splitting import split_rows
 from hedgerow.workflow.standings import judge_search
@@ -57,6 +65,7 @@ def train(
     positive: Any = None,
     costs: Any = None,
     keep: str | None = None,
+    export_to: str | None = None,
     seed: int = 0,
     jobs: int | None = None,
     on_progress: Callable[[str], None] = lambda step: None,
@@ -71,18 +80,22 @@ def train(
     _check_numbers(folds, holdout, budget, pca, seed)
     check_jobs(jobs)
     check_outputs([out, report], data)
-    effort, named, keep = _effort(effort), model_names(models), keep and model_name(keep)
+    effort, named = chosen("--effort", effort, EFFORTS), model_names(models)
+    keep, export_to = (
+        keep and model_name(keep),
+        export_to and chosen("--export-to", export_to, TARGETS),
+    )
     if keep and keep != "readable":
         model_names([keep])
     options = {
         **{"models": named, "metric": metric, "task": task, "effort": effort, "budget": budget},
         **{"folds": folds, "holdout": holdout, "time": time, "group": group, "weight": weight},
         **{"ignore": ignore, "set": set, "select": select, "pca": pca, "positive": positive},
-        **{"keep": keep, "seed": seed, **overrides},
+        **{"keep": keep, "export_to": export_to, "seed": seed, **overrides},
     }
     selection = _selection(select)
     table = read_cells(data, read_options(**overrides), on_progress)
-    examples = load_examples(table, Roles(target, time, group, weight, ignore), task)
+    examples = load_examples(table, Roles(target, time, group, weight, ignore), task, export_to)
     source, rows = table.source.name if table.source.format != "frame" else None, examples.data
     del table
     judge = choose_judge(metric, rows.labels.outcome, rows.targets, positive, costs)
@@ -90,6 +103,7 @@ def train(
     shape = shape_of(rows, len(splits.splits[0].fitted), judge.is_absolute)
     n_held = [len(own.held) for own in splits.splits]
     plan = make_plan(shape, n_held, effort, named, keep, set or {}, pca, budget, folds is not None)
+    plan = for_export(plan, export_to)
     leaks = list(cautions.leaks(rows, splits.units))
     for leak in leaks:
         notify(leak)
@@ -146,15 +160,6 @@ def _check_numbers(
     ):
         if is_wrong:
             raise HedgerowError(f"{rule}.")
-
-
-def _effort(given: str) -> str:
-    if (effort := given.strip().lower()) not in EFFORTS:
-        raise HedgerowError(
-            f'There is no effort "{given}".{suggestion(effort, EFFORTS)} '
-            f"Choose from {listed(EFFORTS)}."
-        )
-    return effort
 
 
 def _selection(given: str | None) -> tuple[str, int | None] | None:

@@ -85,6 +85,8 @@ class _Guess:
         if kind in ("identifier", "text"):
             return TypedColumn(name, tidy(cells), kind, notices=notices)
         values, of_labels = as_labels(name, cells, keeps_case=asked == "code")
+        changed = cells.clear() if values is cells else cells.filter(cells != values).unique()
+        variants = tuple(changed.sort())
         if self.original.dtype in (pl.Categorical, pl.Enum) and values.equals(cells):
             values = self.original
         if (
@@ -92,7 +94,7 @@ class _Guess:
             and self.parsed.plain.is_finite().sum() == values.count()
         ):
             kind = "code"
-        notation = Notation(keeps_case=asked == "code")
+        notation = Notation(keeps_case=asked == "code", variants=variants)
         return TypedColumn(
             name, values, kind if values.count() else "empty", notation, notices + of_labels
         )

@@ -10,7 +10,8 @@ _TRUTHS = {
     **dict.fromkeys(("true", "wahr", "vrai", "verdadero", "vero", "verdadeiro", "waar"), True),
     **dict.fromkeys(("false", "falsch", "faux", "falso", "onwaar"), False),
 }
-_ANSWERS = {
+TRUTH_MEANINGS = {
+    **_TRUTHS,
     **dict.fromkeys(("yes", "y", "t", "1", "1.0"), True),
     **dict.fromkeys(("no", "n", "f", "0", "0.0"), False),
 }
@@ -21,7 +22,7 @@ _DAY_MICROSECONDS = 86_400_000_000
 
 def truth_values(cells: pl.Series, are_certain: bool = False) -> pl.Series:
     """With `are_certain`, yes and no, and 1 and 0, are truth values too."""
-    meanings = _TRUTHS | _ANSWERS if are_certain else _TRUTHS
+    meanings = TRUTH_MEANINGS if are_certain else _TRUTHS
     odd = odd_cells(written := cells.unique(), written.is_not_null())
     meant = odd["plain"].replace_strict(meanings, default=None, return_dtype=pl.Boolean)
     is_true, is_false = (cells.is_in(odd["text"].filter(own).implode()) for own in (meant, ~meant))

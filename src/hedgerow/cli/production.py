@@ -1,0 +1,44 @@
+"""The verbs for a model in use: `export`, `serve` and `drift`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import hedgerow
+from hedgerow.cli.arguments import AsJson, ModelFile, option
+from hedgerow.cli.terminal import progress, reporting
+
+
+def export(
+    model: ModelFile,
+    to: Annotated[str | None, option("TARGET", "onnx or sql.", "from the name of --out")] = None,
+    out: Annotated[Path | None, option("FILE", "Where to write.", "SQL on standard output")] = None,
+    table: Annotated[
+        str | None, option("NAME", "The table or view that SQL reads.", "data")
+    ] = None,
+    dialect: Annotated[str | None, option("NAME", "duckdb, sqlite or postgres.", "duckdb")] = None,
+    carry: Annotated[
+        list[str] | None, option("COL", "A column for SQL to repeat, such as a key. Repeatable.")
+    ] = None,
+    readable: Annotated[
+        bool, typer.Option("--readable", help="Export the small model beside the winner.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Write a model, with its preprocessing, as ONNX or as one SQL query."""
+    with reporting(), progress(f"exporting {model}"):
+        if out is None and str(to).strip().lower() == "onnx":
+            raise hedgerow.HedgerowError("An ONNX file is not text. Give --out FILE.")
+        content = hedgerow.export(
+            model, to, out=out, table=table, dialect=dialect, carry=carry or (), readable=readable
+        )
+    if out is not None:
+        print(f"Wrote {out}.", file=sys.stderr)
+    if as_json:
+        print(json.dumps({"out": str(out)} if out else {"sql": content}))
+    elif out is None:
+        assert isinstance(content, str)
+        sys.stdout.buffer.write(content.encode())
