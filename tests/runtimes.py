@@ -66,7 +66,7 @@ def quoted(name):
 def in_sql(dialect, query, frame, postgres=None, table="data"):
     table = quoted(table)
     if dialect == "duckdb":
-        with duckdb.connect() as engine:
+        with duckdb.connect(config={"memory_limit": "2GB"}) as engine:
             engine.register("arrow", frame.to_arrow())
             engine.execute(f"SET TimeZone = 'Asia/Tokyo'; CREATE TABLE {table} AS FROM arrow")
             return _fetched(engine.execute(query))

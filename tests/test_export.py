@@ -186,6 +186,14 @@ def test_deep_bushy_and_long_models_fit_the_engines(agree, rng):
     agree(long.fit(line[:500], rng.normal(9, size=500)), line[:500:9])
 
 
+def test_large_ensembles_are_lists_for_duckdb(agree, rng):
+    for name, n_classes in (("forest", 3), ("boosting", 3), ("boosting", 0)):
+        table = mixed_table(n_classes, 600)
+        model = trained(table, models=name, set={"n_estimators": 150})
+        assert "list_reduce" in hedgerow.export(model, "sql", dialect="duckdb")
+        agree(model, with_hard_cases(model, table.drop("y"), rng), ["duckdb"])
+
+
 def test_more_terms_than_an_engine_has_columns(agree, rng):
     table = pl.DataFrame(
         {f"c{at}": [f"l{own}" for own in rng.integers(45, size=400)] for at in range(50)}
@@ -291,6 +299,13 @@ def test_text_that_an_export_cannot_read_stops_it(column, cell, runtime, postgre
         exported_answers(runtime, model, rows, postgres)
 
 
+def test_a_word_that_stood_for_a_gap_in_training_is_one_in_sql(agree, rng):
+    sizes = rng.normal(size=200)
+    cells = ["Not given" if at % 40 == 0 else f"{own:.2f}" for at, own in enumerate(sizes)]
+    table = pl.DataFrame({"size": cells, "y": sizes > 0})
+    agree(trained(table, models="cart"), table.drop("y"), RUNTIMES[1:])
+
+
 def test_an_absent_column_is_an_error_in_sqlite():
     model = hedgerow.DecisionTreeClassifier().fit(pl.DataFrame({"x": ["a", "b"]}), [0, 1])
     with pytest.raises(Exception, match="no such column"):
@@ -351,6 +366,9 @@ def test_what_cannot_be_exported_is_refused_with_the_remedy(rng):
         hedgerow.export(trained(mixed_table(2), models="svm", keep="svm"), "sql")
     with pytest.raises(HedgerowError, match='no equivalent of "knn"'):
         trained(table, models="knn", export_to="sql")
+    noise = rng.random((4000, 2)), rng.integers(20, size=4000)
+    with pytest.raises(HedgerowError, match="over 5,000,000 values"):
+        hedgerow.export(hedgerow.RandomForestClassifier().fit(*noise), "sql")
     alike = hedgerow.DecisionTreeClassifier().fit(pl.DataFrame({"a": [0, 1], "A": [1, 0]}), [0, 1])
     with pytest.raises(HedgerowError, match="cannot tell the columns"):
         hedgerow.export(alike, "sql")

@@ -10,7 +10,7 @@ from hedgerow.engine.arrays import Floats, Longs
 from hedgerow.engine.nodes import MISSING_LEVEL, SUBSET
 from hedgerow.exports.algebra import Block, Target
 from hedgerow.models.ensemble import Ensemble
-from hedgerow.models.node_table import NodeTable
+from hedgerow.models.node_table import Descent, NodeTable
 
 
 class Tested(NamedTuple):
@@ -46,6 +46,24 @@ class Forest:
     @property
     def n_trees(self) -> int:
         return len(self.starts) - 1
+
+    @property
+    def depths(self) -> Longs:
+        trees = np.split(self.table.jumps, self.starts[1:-1])
+        return np.array([Descent(own).depths.max() for own in trees])
+
+    def matrix(self, target: Target) -> tuple[Block, Longs]:
+        """All that is tested, with bits for subsets, and each node's column. A leaf's is all 0."""
+        table, blocks = self.table, [target.constant(np.zeros(1))]
+        keys, places = np.unique(
+            2 * table.columns[self.splits] + self.is_subset[self.splits], return_inverse=True
+        )
+        for key in keys.tolist():
+            own = self.columns[key // 2]
+            blocks.append(target.lookup(own.cells, own.bits[:, None]) if key % 2 else own.numbers)
+        features = np.zeros(len(table.columns), np.int64)
+        features[self.splits] = places + 1
+        return target.join(blocks), features
 
     def spread(self, target: Target, tree: int) -> Block:
         """One tree's answer where a gap takes both sides of a split, worked out from the leaves."""

@@ -30,7 +30,7 @@ from hedgerow.tables.values import are_numbers, as_number, from_number, kind_of,
 
 Matrix = Any  # a 2-D array of any numeric type, or a SciPy sparse matrix
 
-_NOUNS = {
+NOUNS = {
     "number": "a number",
     "boolean": "true or false",
     "date": "a date such as 2024-01-31",
@@ -47,7 +47,7 @@ class Notation(NamedTuple):
     has_points: bool = False  # bare numbers were mostly above 1, so 12% is 12 and not 0.12
     has_thousands: bool = False
     keeps_case: bool = False
-    variants: tuple[str, ...] = ()  # spellings that were taken for one of the levels
+    variants: tuple[str, ...] = ()  # spellings of levels, or else words that stood for a gap
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class Column:
             return cells.numbers
         else:
             raise HedgerowError(
-                f'Column "{self.name}" held {_NOUNS[self.kind]} in training, and now holds '
+                f'Column "{self.name}" held {NOUNS[self.kind]} in training, and now holds '
                 f"values of type {cells.kind}. Convert it."
             )
         return np.array([*meanings, np.nan]).take(codes)
@@ -98,7 +98,7 @@ class Column:
                 return np.nan
             raise HedgerowError(
                 f'Column "{self.name}" has "{value}" in row {rows[0] + 1:,}, where the model needs '
-                f"{_NOUNS[self.kind]}. Correct that cell, or leave it empty."
+                f"{NOUNS[self.kind]}. Correct that cell, or leave it empty."
             ) from None
 
 
@@ -177,9 +177,13 @@ class Schema:
             cells = _as_texts(given) if self.column(index).kind == "text" else given
             kept += [cells] * bool(self.features)
             matrix[:, index] = self.column(index).encode(cells)
+        return self.add_features(matrix, kept)
+
+    def add_features(self, matrix: NDArray[Any], inputs: Sequence[Any]) -> NDArray[Any]:
+        """Fill the columns after the table's own. Only free text needs its cells in `inputs`."""
         start = self.n_inputs
         for feature, width in zip(self.features, self._widths, strict=True):
-            feature.fill(matrix, kept, matrix[:, start : start + width])
+            feature.fill(matrix, inputs, matrix[:, start : start + width])
             start += width
         return matrix
 

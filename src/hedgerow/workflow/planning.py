@@ -21,6 +21,7 @@ EFFORTS = {"quick": 2.5, "normal": 36.0, "thorough": 380.0}
 _SECONDS_OF_BUDGET = 1.2
 _QUICK = ("baseline", "cart", "boosting", "logistic", "ridge", "forest", "extra-trees")
 _NOT_IN_SQL = ("svm", "knn")
+_LONG_IN_SQL = ("forest", "extra-trees", "bagging", "id3", "c45", "c50")
 _USUAL_ROWS, _ROWS_FOR_ONE_FOLD, _ROWS_TO_RACE_ON = 50_000, 100_000, 1500
 
 
@@ -37,6 +38,7 @@ class Plan:
     limit: str  # what set them, in words
     n_first_folds: int  # that every candidate gets
     needs_all_folds: bool
+    is_compact: bool = False  # boosting is not refitted with more rounds
 
     def entries(self) -> list[tuple[Learner, Settings]]:
         """The portfolio, in the order in which it is worth its cost."""
@@ -107,13 +109,16 @@ def make_plan(
 
 
 def for_export(plan: Plan, target: str | None) -> Plan:
-    """Without the learners that the target has no equivalent of."""
-    barred = _NOT_IN_SQL if target == "sql" else ()
-    if wanted := [name for name in barred if name in plan.owed]:
+    """Without the learners that the target cannot hold or, unless they are named, is slow at."""
+    if target != "sql":
+        return plan
+    if wanted := [name for name in _NOT_IN_SQL if name in plan.owed]:
         raise HedgerowError(
             f"SQL has no equivalent of {listed(wanted)}. Choose other models, or --export-to onnx."
         )
-    return replace(plan, learners=[own for own in plan.learners if own.name not in barred])
+    barred = {*_NOT_IN_SQL, *_LONG_IN_SQL} - {*plan.owed}
+    learners = [own for own in plan.learners if own.name not in barred]
+    return replace(plan, learners=learners, is_compact=True)
 
 
 def model_names(models: str | Sequence[str] | None) -> list[str] | None:

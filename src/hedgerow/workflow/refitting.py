@@ -73,5 +73,5 @@ def refit(
 def _settings(search: Search, member: Member, growth: float, spare: float) -> Settings:
     learner = member.trial.learner
     fixed = search.plan.fixed.get(learner.name, {})
-    is_pace_fixed = "n_estimators" in fixed or "learning_rate" in fixed
+    is_pace_fixed = search.plan.is_compact or "n_estimators" in fixed or "learning_rate" in fixed
     return learner.for_refit(member.settings, growth, 1 if is_pace_fixed else spare) | fixed

@@ -8,6 +8,7 @@ import numpy as np
 from onnx import TensorProto
 
 from hedgerow.engine.arrays import Floats
+from hedgerow.engine.nodes import MISSING_LEVEL
 from hedgerow.errors import HedgerowError
 from hedgerow.exports.algebra import Block, Operand, Target, width_of
 from hedgerow.exports.forest import Forest
@@ -111,7 +112,7 @@ class OnnxTarget(Target):
         is_node[roots] = True  # a tree of one leaf is a node with that leaf on both sides
         nodes, leaves = np.flatnonzero(is_node), np.flatnonzero(table.is_leaf)
         node_ids, leaf_ids = np.cumsum(is_node) - 1, np.cumsum(table.is_leaf) - 1
-        inputs, features, members = self._tests(forest, nodes)
+        (inputs, features), members = forest.matrix(self), _members(forest)
         sides = {}
         for side, children in (
             ("true", table.lefts[nodes]),
@@ -128,7 +129,7 @@ class OnnxTarget(Target):
             inputs.handle,
             n_targets=n_turns,
             tree_roots=node_ids[roots].tolist(),
-            nodes_featureids=features,
+            nodes_featureids=features[nodes].tolist(),
             nodes_modes=np.where(is_subset, _MEMBER, _AT_MOST).astype(np.uint8),
             nodes_splits=np.where(is_subset | table.is_leaf[nodes], 0.0, table.thresholds[nodes]),
             nodes_missing_value_tracks_true=(~table.missing_right[nodes]).astype(int).tolist(),
@@ -139,29 +140,22 @@ class OnnxTarget(Target):
         )
         return Block(self, sums, n_turns)
 
-    def _tests(self, forest: Forest, nodes: Any) -> tuple[Block, list[int], Floats]:
-        """The matrix that is tested, each node's column of it, and the subsets that go left."""
-        table, blocks = forest.table, [self._zeros]
-        features, is_subset = np.zeros(len(nodes), int), forest.is_subset[nodes]
-        is_member = np.zeros((len(nodes), 65), bool)
-        for column, tested in forest.columns.items():
-            is_own = (table.columns[nodes] == column) & ~table.is_leaf[nodes]
-            if (is_own & ~is_subset).any():
-                features[is_own & ~is_subset] = len(blocks)
-                blocks.append(tested.numbers)
-            if (is_own & is_subset).any():
-                features[is_own & is_subset] = len(blocks)
-                blocks.append(self.lookup(tested.cells, tested.bits[:, None]))
-                words = forest.words[nodes[is_own & is_subset], None]
-                bits = np.unique(tested.bits[~np.isnan(tested.bits)]).astype(np.uint64)
-                is_member[np.ix_(is_own & is_subset, bits)] = (words >> bits) & np.uint64(1) == 0
-        is_member[:, 63] = ~is_member.any(axis=1)  # no level has it, and a set may not be empty
-        is_member[:, 64] = True  # NaN ends each set
-        members = np.nonzero(is_member[is_subset])[1]
-        return self.join(blocks), features.tolist(), np.where(members == 64, np.nan, members)
-
     def _places(self, codes: Block) -> str:
         return self._node("Cast", self.flat(codes), to=TensorProto.INT64)
 
     def _as_block(self, numbers: str) -> Block:
         return Block(self, self._node("Unsqueeze", numbers, [1]), 1)
+
+
+def _members(forest: Forest) -> Floats:
+    """For each split on a subset, the bits that go left, and then NaN."""
+    subsets = np.flatnonzero(forest.is_subset)
+    columns, is_member = forest.table.columns[subsets], np.zeros((len(subsets), 65), bool)
+    for column in np.unique(columns).tolist():
+        words, bits = forest.words[subsets[columns == column], None], forest.columns[column].bits
+        known = np.unique(bits[~np.isnan(bits)]).astype(np.uint64)
+        is_member[np.ix_(columns == column, known)] = (words >> known) & np.uint64(1) == 0
+    is_member[:, MISSING_LEVEL] = ~is_member.any(axis=1)  # no level has it. A set may not be empty.
+    is_member[:, -1] = True
+    members = np.nonzero(is_member)[1]
+    return np.where(members > MISSING_LEVEL, np.nan, members)

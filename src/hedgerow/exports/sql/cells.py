@@ -42,7 +42,8 @@ def as_number(dialect: Dialect, cell: str, column: Column) -> str:
         if plain != word or dialect.name == "sqlite":
             parsed = dialect.to_number(plain, failure)
             value = f"CASE WHEN {dialect.is_text(cell)} THEN {parsed} ELSE {value} END"
-    return f"CASE WHEN NOT {word} IN {dialect.members(_COMMON_GAPS)} THEN {value} END"
+    gaps = _COMMON_GAPS + [own.strip(" ").encode().lower().decode() for own in notation.variants]
+    return f"CASE WHEN NOT {word} IN {dialect.members(gaps)} THEN {value} END"
 
 
 def _plain_digits(dialect: Dialect, text: str, notation: Notation) -> str:

@@ -15,7 +15,7 @@ class Dialect:
 
     name: str
     most_columns: int
-    most_nested_cases: int = 64
+    deepest: int = 40  # operations inside each other
     double: str = "DOUBLE PRECISION"
     greatest: str = "greatest"
     least: str = "least"
@@ -197,7 +197,9 @@ DIALECTS = {
     own.name: own
     for own in (
         DuckDb("duckdb", 100_000, double="DOUBLE"),
-        Postgres("postgres", 1600, fence="OFFSET 0"),
+        # An unknown limit is taken to leave a tenth of the rows. A few in turn keep the estimated
+        # cost below that at which the query is compiled, which for a large model takes hours.
+        Postgres("postgres", 1600, fence="LIMIT (SELECT NULL::bigint)"),
         # Before 3.46, its parser has a stack of 100 entries.
         Sqlite("sqlite", 2000, 10, "REAL", "max", "min", "LIMIT -1 OFFSET 0"),
     )

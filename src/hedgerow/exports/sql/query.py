@@ -14,7 +14,7 @@ from hedgerow.exports.sql.dialects import Dialect
 
 TABLE = "t"  # SQLite would take a bare name that is no column for a string
 
-_DEEPEST = 6
+_CONSTANTS = "m"
 _LONGEST_NAME = 60
 
 
@@ -33,12 +33,17 @@ class Query:
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
         self._expressions: list[Expression] = []  # each comes after those that it uses
+        self._constants: dict[str, str] = {}  # with their names
 
     def add(
         self, parts: Sequence[Part], is_kept: bool = False, name: str | None = None
     ) -> Expression:
         self._expressions.append(Expression(parts, len(self._expressions), is_kept, name))
         return self._expressions[-1]
+
+    def constant(self, text: str) -> str:
+        """A large value, as a column of a table of one row that the steps are joined to."""
+        return f"{_CONSTANTS}." + self._constants.setdefault(text, f"c{len(self._constants)}")
 
     def fill(self, template: str, *values: Part) -> Expression:
         """Each `{}` takes the next value. Users' text is never a template."""
@@ -60,7 +65,7 @@ class Query:
             if (least_size := 2 * least_size + 8) > 10_000:
                 raise HedgerowError(
                     f"The query needs more than the {self.dialect.most_columns:,} columns that "
-                    f"{self.dialect.name} allows. Train again with --keep boosting, or --select."
+                    f"{self.dialect.name} allows. Train again with --export-to sql, or --select."
                 )
         return self._written(steps, list(uses), table)
 
@@ -98,7 +103,7 @@ class Query:
                 *map(reads.__getitem__, inlined)
             )
             is_shared = n_uses[own] > 1 and sizes[own] >= least_size
-            if own.is_kept or is_shared or (depths[own] >= _DEEPEST and counts):
+            if own.is_kept or is_shared or (depths[own] >= self.dialect.deepest and counts):
                 made[own] = 1 + max(map(made.__getitem__, reads[own]), default=-1)
                 for part in reads[own]:
                     last_read[part] = max(last_read.get(part, 0), made[own])
@@ -120,15 +125,19 @@ class Query:
             )
         source = f"{'.'.join(map(self.dialect.quoted, table))} AS {TABLE}"
         stem = "part" if table[-1].lower().startswith("step_") else "step"
-        clauses, fence = [], self.dialect.fence and f" {self.dialect.fence}"
+        clauses, fence, join = [], self.dialect.fence and f" {self.dialect.fence}", ""
+        if self._constants:
+            columns = ",\n  ".join(f"{text} AS {name}" for text, name in self._constants.items())
+            clauses.append(f"{stem}_0 AS MATERIALIZED (SELECT\n  {columns})")
+            join = f", {stem}_0 AS {_CONSTANTS}"
         for number, step in enumerate(steps[:-1], 1):
             carried = ", ".join(names[own] for own, is_made in step.items() if not is_made)
             made = [f"{texts[own]} AS {names[own]}" for own, is_made in step.items() if is_made]
             columns = ",\n  ".join(filter(None, [carried, *made]))
-            clauses.append(f"{stem}_{number} AS (SELECT\n  {columns}\nFROM {source}{fence})")
+            clauses.append(f"{stem}_{number} AS (SELECT\n  {columns}\nFROM {source}{join}{fence})")
             source = f"{stem}_{number}"
         start = "WITH " + ",\n".join(clauses) + "\n" if clauses else ""
-        return f"{start}SELECT\n{texts[needed[-1]]}\nFROM {source}\n"
+        return f"{start}SELECT\n{texts[needed[-1]]}\nFROM {source}{join}\n"
 
     def _names(self, kept: list[Expression]) -> dict[Expression, str]:
         """The given names where an engine can tell them apart, and otherwise numbers."""

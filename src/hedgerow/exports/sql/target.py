@@ -181,14 +181,15 @@ def _open(test: Part) -> Sequence[Part]:
     return (test,) if isinstance(test, str) else test.parts
 
 
+def joined(terms: Sequence[Sequence[Part]], joint: str) -> list[Part]:
+    return [part for term in terms for part in (joint, *term)][1:]
+
+
 def _grouped(terms: Sequence[Sequence[Part]], start: str, joint: str, most: int) -> list[Part]:
     """All the terms joined, with at most so many inside one pair of brackets."""
     while len(terms) > 1:
         groups = (terms[first : first + most] for first in range(0, len(terms), most))
         terms = [
-            [start, *group[0], *(part for term in group[1:] for part in (joint, *term)), ")"]
-            if len(group) > 1
-            else group[0]
-            for group in groups
+            [start, *joined(group, joint), ")"] if len(group) > 1 else group[0] for group in groups
         ]
     return ["(", *terms[0], ")"] if terms[0][0] != start else list(terms[0])

@@ -50,7 +50,7 @@ class TreeWriter:
         return parts
 
     def _write(self, node: int, depth: int, possible: Possible, parts: list[Part]) -> None:
-        alike, nesting, most = self._alike, self._nesting, self._target.dialect.most_nested_cases
+        alike, nesting, most = self._alike, self._nesting, self._target.dialect.deepest
         if node in alike:
             parts.append(alike[node])
             return

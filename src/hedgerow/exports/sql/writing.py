@@ -9,6 +9,7 @@ from hedgerow.engine.arrays import Floats
 from hedgerow.errors import HedgerowError, listed
 from hedgerow.exports.lowering import Lowering
 from hedgerow.exports.sql.dialects import Dialect
+from hedgerow.exports.sql.duckdb_target import DuckDbTarget
 from hedgerow.exports.sql.query import Part
 from hedgerow.exports.sql.target import SqlTarget
 from hedgerow.exports.sql.trees import TreeWriter
@@ -18,14 +19,20 @@ from hedgerow.models.multiway_trees import MultiwayTrees
 from hedgerow.models.pipeline import Pipeline, plain_labels
 from hedgerow.models.rule_list import RuleList
 
+MOST_TREE_VALUES = 5_000_000  # nodes times classes, which is some 100 MB of SQL
+
+_MOST_READABLE_NODES = 2000
+
 
 def sql_text(pipeline: Pipeline, dialect: Dialect, table: str, carry: Sequence[str]) -> str:
     """`carry` names the table's columns that the result repeats."""
     schema, names = pipeline.schema, list(pipeline.columns(np.empty((0, pipeline.outcome.width))))
     _refuse_alike(dialect, (schema.column(index).name for index in range(schema.n_inputs)))
+    _refuse_huge(pipeline)
     if clashes := set(carry) & set(names):
         raise HedgerowError(f"The result has its own column {listed(clashes)}. Carry another.")
-    target = SqlTarget(schema, dialect, _is_readable(pipeline))
+    kind = DuckDbTarget if dialect.name == "duckdb" else SqlTarget
+    target = kind(schema, dialect, _is_readable(pipeline))
     lowering = Lowering(pipeline, target)
     answers = _readable(lowering, target) if target.is_readable else _computed(lowering, target)
     carried = {name: target.query.add([target.cell(name)], True, name) for name in carry}
@@ -50,13 +57,25 @@ def _refuse_alike(dialect: Dialect, names: Iterable[str]) -> None:
             )
 
 
+def _refuse_huge(pipeline: Pipeline) -> None:
+    forests = [own.form.trees for own in pipeline.predictors if isinstance(own.form, Ensemble)]
+    if sum(len(own.nodes) * own.values.shape[1] for own in forests) > MOST_TREE_VALUES:
+        raise HedgerowError(
+            f"This model's trees hold over {MOST_TREE_VALUES:,} values, the limit for one query. "
+            "Train it again with --export-to sql, or with fewer trees, or use --to onnx."
+        )
+
+
 def _is_readable(pipeline: Pipeline) -> bool:
     predictor, *others = pipeline.predictors
     if others or predictor.design or pipeline.calibrator:
         return False
     form = predictor.form
     is_tree = isinstance(form, Ensemble) and not isinstance(form, BoostedTrees)
-    return isinstance(form, RuleList) or (is_tree and predictor.ensemble.trees.n_trees == 1)
+    if is_tree:
+        trees = predictor.ensemble.trees
+        return trees.n_trees == 1 and len(trees.nodes) <= _MOST_READABLE_NODES
+    return isinstance(form, RuleList)
 
 
 def _computed(lowering: Lowering, target: SqlTarget) -> list[Part]:

@@ -29,8 +29,10 @@ class Draft:
     source: Source
     place: Place
     notices: list[str] = field(default_factory=list)
+    gap_words: tuple[str, ...] = ()
 
     def finish(self, values: pl.Series, notation: Notation) -> TypedColumn:
+        notation = notation._replace(variants=self.gap_words)
         kind = type_of(values.dtype) if values.count() else "empty"
         if self.asked == "identifier" or (not self.asked and are_row_numbers(self.name, values)):
             kind = "identifier"
@@ -51,6 +53,7 @@ class Draft:
             first = strays.first(self.place)
             raise self.error(f"has no value that is {noun}: first {first}. Give another --type.")
         if strays.n_rows:
+            self.gap_words = strays.markers
             self.notices.append(
                 f"has a value that is not {noun} in {counted(strays.n_rows, 'row')}, read as "
                 f"missing: first {strays.first(self.place)}. To keep the words, give "
