@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from hedgerow.errors import HedgerowError as HedgerowError
     from hedgerow.model import Model as Model
+    from hedgerow.server.running import serve as serve
     from hedgerow.storage import load as load
     from hedgerow.storage import save as save
     from hedgerow.tables.reading import read_table as read_table
@@ -57,6 +58,7 @@ _HOMES = {
     "predict": "workflow.predicting",
     "read_table": "tables.reading",
     "save": "storage",
+    "serve": "server.running",
     "train": "workflow.training",
 }
 __all__ = list(_HOMES)

@@ -11,7 +11,7 @@ import typer
 
 import hedgerow
 from hedgerow.cli.arguments import AsJson, Data, Jobs, ModelFile, Report
-from hedgerow.cli.production import export
+from hedgerow.cli.production import export, serve
 from hedgerow.cli.reading_options import with_reading_options
 from hedgerow.cli.terminal import print_result, progress, reporting
 from hedgerow.cli.train import train
@@ -170,6 +170,7 @@ def explain(
 
 
 app.command()(export)
+app.command()(serve)
 
 
 def main() -> None:

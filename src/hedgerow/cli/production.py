@@ -42,3 +42,20 @@ def export(
     elif out is None:
         assert isinstance(content, str)
         sys.stdout.buffer.write(content.encode())
+
+
+def serve(
+    model: ModelFile,
+    port: Annotated[int, option("N", "0 takes any free port.")] = 8000,
+    host: Annotated[
+        str, option("ADDRESS", "Any but this machine's own needs HEDGEROW_TOKEN.")
+    ] = "127.0.0.1",
+    workers: Annotated[int, option("N", "Processes that answer.")] = 1,
+) -> None:
+    """Answer requests over HTTP, and take up the model file again when it changes."""
+
+    def announce(address: str) -> None:
+        print(f"Serving {model} on {address}. Press Ctrl-C to stop.", file=sys.stderr)
+
+    with reporting():
+        hedgerow.serve(model, port=port, host=host, workers=workers, on_ready=announce)

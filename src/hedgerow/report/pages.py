@@ -1,4 +1,4 @@
-"""Self-contained HTML pages. Every value is escaped, and a page loads and runs nothing."""
+"""Self-contained HTML pages. Every value is escaped, and a page loads nothing."""
 
 import functools
 from typing import Any

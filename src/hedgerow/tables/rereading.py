@@ -1,6 +1,6 @@
 """Encoding new rows as the training rows were encoded, however few they are."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,8 @@ from hedgerow.tables.sources.source import Source
 from hedgerow.tables.spellings import appearance, name_key
 from hedgerow.tables.values import level_text
 
-_MOST_CELLS = 4_000_000  # encoded at once
+MOST_CELLS = 4_000_000  # encoded at once
+NEW_LEVEL = "a level that training never saw"
 
 
 class Rereader:
@@ -33,7 +34,7 @@ class Rereader:
         """At least one. Free text makes a thousand columns, so a batch may need several."""
         self._lines = lines
         inputs = self._inputs(frame if self.source.has_set_columns else self._with_all_keys(frame))
-        step = max(1, _MOST_CELLS // self.schema.n_columns)
+        step = max(1, MOST_CELLS // self.schema.n_columns)
         for start in range(0, max(1, len(lines)), step):
             rows = slice(start, start + step)
             parts = inputs if len(lines) <= step else [_part(cells, rows) for cells in inputs]
@@ -53,17 +54,13 @@ class Rereader:
         names = column_names(frame)
         if names is None or not self.schema.has_names or names == self.schema.names:
             return self.schema.positions(frame, "the model")
-        return self.schema.positions_among(self._as_trained(names), "the model", self.source.name)
-
-    def _as_trained(self, names: Sequence[str]) -> list[str]:
-        """A header in another letter case is the same header."""
-        needed = set(self.schema.names)
-        absent = {name_key(name): name for name in needed.difference(names)}
-        return [name if name in needed else absent.get(name_key(name), name) for name in names]
+        names = as_trained(set(self.schema.names), names)
+        return self.schema.positions_among(names, "the model", self.source.name)
 
     def _with_all_keys(self, records: pl.DataFrame) -> pl.DataFrame:
         """JSON leaves a gap's key out. But where the key looks misspelt, that is an error."""
-        names, needed = set(self._as_trained(records.columns)), set(self.schema.names)
+        needed = set(self.schema.names)
+        names = set(as_trained(needed, records.columns))
         if not names & needed:
             return records
         absent = sorted(name for name in needed - names if not suggestion(name, names - needed))
@@ -81,11 +78,17 @@ class Rereader:
                     new.append(code)
         if new and len(rows := np.flatnonzero(np.isin(codes, new))):
             first = f'"{levels[codes[rows[0]]][:60]}" in {self._place(rows[0])}'
-            self.findings.add(column.name, "a level that training never saw", len(rows), first)
+            self.findings.add(column.name, NEW_LEVEL, len(rows), first)
         return Cells("category", codes, levels)
 
     def _place(self, row: int) -> str:
         return f"{self.source.unit} {self._lines[row]:,}"
+
+
+def as_trained(needed: Set[str], names: Sequence[str]) -> list[str]:
+    """A header in another letter case is the same header."""
+    absent = {name_key(name): name for name in needed - set(names)}
+    return [name if name in needed else absent.get(name_key(name), name) for name in names]
 
 
 def encode_frame(schema: Schema, frame: Any) -> Iterator[Matrix]:

@@ -67,7 +67,7 @@ def explain(
     for start in range(0, len(matrix), _ROWS_BETWEEN_REPORTS):
         on_progress(f"explaining row {start + 1:,} of {len(matrix):,}")
         rows = matrix[start : start + _ROWS_BETWEEN_REPORTS]
-        explanation.rows.extend(_reasons(pipeline, rows, typical, shares, reasons, jobs))
+        explanation.rows.extend(row_reasons(pipeline, rows, typical, shares, reasons, jobs))
     if out is not None:
         with whole_file(out) as file:
             write_batches(iter([explanation.to_frame()]), file, table_format(out), {})
@@ -93,7 +93,7 @@ def _text(pipeline: Pipeline, trained: Model | None, max_depth: int | None) -> s
     return f"This model, {what}, is not made to be read. {cost}\n\n{readable}"
 
 
-def _reasons(
+def row_reasons(
     pipeline: Pipeline,
     matrix: Floats,
     typical: Floats,

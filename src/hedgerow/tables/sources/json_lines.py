@@ -75,7 +75,7 @@ def _lines(chunks: Iterator[Chunk], source: Source) -> Iterator[tuple[list[Recor
             else:
                 record = _decoded(text.removesuffix(","), line, source)
                 is_flat = isinstance(record, dict) and text.count("{") == 1 and "[" not in text
-                records.append(record if is_flat else _flattened(record, line, source))
+                records.append(record if is_flat else flattened(record, line, source))
                 lines.append(line)
         yield records, lines
 
@@ -84,7 +84,7 @@ def _array(chunks: Iterator[Chunk], source: Source) -> Iterator[tuple[list[Recor
     items = _decoded(b"".join(chunk.text for chunk in chunks).decode(), 1, source)
     source.format, source.has_lines = "JSON", False
     numbers = range(1, len(items) + 1)
-    yield list(map(_flattened, items, numbers, itertools.repeat(source))), numbers
+    yield list(map(flattened, items, numbers, itertools.repeat(source))), numbers
 
 
 def _decoded(text: str, line: int, source: Source) -> Any:
@@ -104,7 +104,7 @@ def _decoded(text: str, line: int, source: Source) -> Any:
         ) from None
 
 
-def _flattened(record: Any, line: int, source: Source, depth: int = 0) -> Record:
+def flattened(record: Any, line: int, source: Source, depth: int = 0) -> Record:
     """An object inside an object gives columns such as `address.city`."""
     if not isinstance(record, dict):
         raise source.error(line, 'is not an object. Write each row as {"column": value}.')
@@ -114,7 +114,7 @@ def _flattened(record: Any, line: int, source: Source, depth: int = 0) -> Record
     for key, value in record.items():
         cells = {key: value}
         if isinstance(value, dict):
-            inner = _flattened(value, line, source, depth + 1)
+            inner = flattened(value, line, source, depth + 1)
             cells = {f"{key}.{name}": own for name, own in inner.items()}
         elif isinstance(value, list):
             cells = {key: json.dumps(value, ensure_ascii=False)}
