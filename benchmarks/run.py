@@ -10,7 +10,9 @@ import boosters
 import boosting
 import costs
 import precision
+import production
 import readable
+import serving
 import speed
 import tables
 import workflow
@@ -30,6 +32,9 @@ PARTS = (
     "train",
     "train-checks",
     "train-thorough",
+    "serve",
+    "routes",
+    "drift",
     "memory",
     "first-use",
 )
@@ -78,6 +83,13 @@ def main():
             workflow.beside_peers(options.data, options.sets, effort)
         elif part == "train-checks":
             workflow.checks(options.data)
+        elif part == "serve":
+            serving.speed(options.data, options.sets, n_rounds)
+            serving.long_run(options.data)
+        elif part == "routes":
+            production.agreement(options.data, options.sets)
+        elif part == "drift":
+            production.drift(options.data, options.sets)
         elif part == "memory":
             costs.memory(options.data, n_threads)
         else:

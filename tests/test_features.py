@@ -66,7 +66,7 @@ def test_words_are_learned_and_stored(name, rng, tmp_path, monkeypatch):
     ]
     table = pl.DataFrame({"note": texts, "y": is_angry})
     hedgerow.train(table[:400], "y", models=name, out=tmp_path / "model")
-    monkeypatch.setattr("hedgerow.tables.rereading._MOST_CELLS", 5000)
+    monkeypatch.setattr("hedgerow.tables.rereading.MOST_CELLS", 5000)
     model = hedgerow.load(tmp_path / "model")
     assert model.predict(table[400:]).tolist() == is_angry[400:].tolist()
     assert model.predict(pl.DataFrame({"note": [None]})).tolist() == [False]

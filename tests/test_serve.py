@@ -163,7 +163,9 @@ SPELLINGS = {
     "truth": lambda at: ("TRUE", "FALSE", "")[at % 3],
     "label": lambda at: ("North", "north ", "South", "NA")[at % 4],
     "code": lambda at: f"{at % 5:03}",
-    "words": lambda at: f" the {('good', 'bad')[at % 2]} room {at} was very warm at night",
+    "words": lambda at: (
+        f"{' é'[: at % 3]}A {('good', 'Bad')[at % 2]}_room, ${at}: so warm at night!"
+    ),
 }
 
 

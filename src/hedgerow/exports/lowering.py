@@ -13,7 +13,7 @@ from hedgerow.models.array_forms import TIE, Kernel, Layers, Neighbours, Votes
 from hedgerow.models.boosted_trees import BoostedTrees
 from hedgerow.models.combining import LEAST_PROBABILITY
 from hedgerow.models.conditions import Condition
-from hedgerow.models.design import Curve, Design
+from hedgerow.models.design import Curve, Design, Tracer
 from hedgerow.models.ensemble import Ensemble
 from hedgerow.models.links import LARGEST_EXPONENT
 from hedgerow.models.multiway_trees import MultiwayTrees
@@ -129,7 +129,9 @@ class Lowering:
             return self.target.constant(heights)
         cells = self.columns[curve.column]
         if self.target.schema.column(curve.column).kind == "category":
-            return self.target.lookup(cells, curve.apply(self._all_codes(curve.column))[:, None])
+            return self.target.lookup(
+                cells, Tracer([curve]).heights(self._all_codes(curve.column)[None]).T
+            )
         known = self.target.constant(heights[:1])
         if len(knots) > 1:
             runs = cells.at_least(knots[:-1]).at_most(knots[1:]) - knots[:-1]

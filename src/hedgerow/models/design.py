@@ -3,13 +3,14 @@
 Its columns are the curves, then the indicators, then the products. A projection may follow.
 """
 
+import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from hedgerow.engine.arrays import Floats, Longs
-from hedgerow.models.level_scores import level_codes
 from hedgerow.tables.schema import Matrix
 
 
@@ -26,12 +27,39 @@ class Curve(NamedTuple):
     def slope(self) -> float:
         return float((self.heights[-1] - self.heights[0]) / (self.knots[-1] - self.knots[0]))
 
-    def apply(self, cells: Floats) -> Floats:
-        heights = np.interp(cells, self.knots, self.heights)
-        if self.extends:
-            line = self.heights[0] + (cells - self.knots[0]) * self.slope
-            heights = np.where(np.isinf(line), heights, line)
-        return np.where(np.isnan(cells), self.gap_height, heights)
+    @property
+    def is_straight(self) -> bool:
+        return self.extends or len(self.knots) == 1
+
+
+class Tracer:
+    """Follows many curves at once, since free text makes a thousand and a request has one row."""
+
+    def __init__(self, curves: Sequence[Curve]) -> None:
+        self._curves, self.columns = curves, np.array([own.column for own in curves], np.intp)
+        self._bent = [at for at, own in enumerate(curves) if not own.is_straight]
+        lines = [
+            (own.knots[0], own.heights[0], own.slope if own.extends else 0, own.gap_height)
+            for own in curves
+        ]
+        self._starts, self._bases, self._slopes, self._gaps = np.reshape(lines, (-1, 4)).T[
+            ..., None
+        ]
+
+    def heights(self, cells: Floats) -> Floats:
+        """`cells` has a line for each curve."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            heights = self._bases + (cells - self._starts) * self._slopes
+        for at in self._bent:
+            heights[at] = np.interp(cells[at], self._curves[at].knots, self._curves[at].heights)
+        np.copyto(heights, self._gaps, where=np.isnan(cells))
+        if not (is_finite := np.isfinite(heights)).all():  # such a line stops at its last knot
+            for at in np.flatnonzero(~is_finite.all(axis=1)).tolist():
+                own = self._curves[at]
+                heights[at, ~is_finite[at]] = np.interp(
+                    cells[at, ~is_finite[at]], own.knots, own.heights
+                )
+        return heights
 
 
 class Indicators(NamedTuple):
@@ -54,7 +82,7 @@ class Design:
     products: Longs  # pairs of the columns before them
     projection: Projection | None = None
 
-    @property
+    @functools.cached_property
     def n_terms(self) -> int:
         return len(self.curves) + sum(len(own.codes) for own in self.indicators)
 
@@ -64,17 +92,25 @@ class Design:
             return int(self.projection.axes.shape[1])
         return self.n_terms + len(self.products)
 
+    @functools.cached_property
+    def _tracer(self) -> Tracer:
+        return Tracer(self.curves)
+
+    @functools.cached_property
+    def _flags(self) -> tuple[Longs, Longs, Longs]:
+        """For each indicator its column, the code of a gap there, and its own code."""
+        flags = [(*own[:2], code) for own in self.indicators for code in own.codes.tolist()]
+        columns, n_levels, codes = np.array(flags, np.int64).reshape(-1, 3).T
+        return columns, n_levels[:, None], codes[:, None]
+
     def apply(self, matrix: Matrix) -> Floats:
         terms = np.empty((self.n_terms + len(self.products), matrix.shape[0]))
-        for line, curve in zip(terms, self.curves, strict=False):
-            line[:] = curve.apply(np.asarray(matrix[:, curve.column], np.float64))
-        start = len(self.curves)
-        for column, n_levels, codes in self.indicators:
-            terms[start : start + len(codes)] = codes[:, None] == level_codes(
-                matrix[:, column], n_levels
-            )
-            start += len(codes)
-        np.multiply(terms[self.products[:, 0]], terms[self.products[:, 1]], out=terms[start:])
+        n_curves, (columns, n_levels, codes) = len(self.curves), self._flags
+        terms[:n_curves] = self._tracer.heights(np.asarray(matrix.T[self._tracer.columns], float))
+        terms[n_curves : self.n_terms] = np.fmin(matrix.T[columns], n_levels) == codes
+        np.multiply(
+            terms[self.products[:, 0]], terms[self.products[:, 1]], out=terms[self.n_terms :]
+        )
         if self.projection:
             return np.asarray((terms.T - self.projection.centre) @ self.projection.axes)
         return terms.T

@@ -19,7 +19,8 @@ from hedgerow.threads import usable_cpus
 
 TOKEN_VARIABLE = "HEDGEROW_TOKEN"
 
-_SECONDS_TO_FINISH, _SECONDS_TO_START, _SECONDS_IDLE = 90, 300, 75
+_SECONDS_TO_FINISH, _SECONDS_IDLE = 90, 75
+_SECONDS_SILENT = 15  # after which a worker is replaced
 _MOST_WORKERS = 256
 
 
@@ -68,7 +69,7 @@ def serve(
             server_header=False,
             timeout_keep_alive=_SECONDS_IDLE,
             timeout_graceful_shutdown=_SECONDS_TO_FINISH,
-            timeout_worker_healthcheck=_SECONDS_TO_START,
+            timeout_worker_healthcheck=_SECONDS_SILENT,
         )
         listener.listen(config.backlog)
         on_ready(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")

@@ -20,7 +20,8 @@ _MOST_DATES_PAIRED = 5
 _MOST_CHARACTERS = 5_000  # of one text; the rest is not looked at
 _SAMPLE_CHARACTERS = 3_000_000
 _TOKEN = r"\w+|[!?%@#\p{Sc}\p{So}]"
-_FEWEST_TEXTS = 3
+_ASCII_TOKEN = re.compile(r"\w+|[!?%@#$]")
+_FEWEST_TEXTS, _FEW_TEXTS = 3, 4
 _UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u9fff]")
 
 
@@ -75,17 +76,26 @@ class NGrams:
         return [(f'"{term}" in {names[self.source]}', "boolean") for term in shown]
 
     def fill(self, matrix: NDArray[Any], cells: Sequence[Cells], out: NDArray[Any]) -> None:
+        own = cells[self.source]
+        out.T[:] = self._find(own.distinct or ()).take(own.numbers, axis=1)
+
+    def _find(self, texts: Sequence[str]) -> NDArray[np.bool_]:
+        """By term and text, with one more text for a gap."""
+        has_term = np.zeros((len(self.terms), len(texts) + 1), bool)
+        if len(texts) <= _FEW_TEXTS and all(map(str.isascii, texts)):  # polars takes a millisecond
+            for at, text in enumerate(texts):
+                spaced = f" {' '.join(_ASCII_TOKEN.findall(text[:_MOST_CHARACTERS].lower()))} "
+                has_term[:, at] = [term in spaced for term in self.terms]
+            return has_term
         import polars as pl  # scoring an array has no need of it
 
-        own = cells[self.source]
-        found = _spaced(own.distinct or ()).str.extract_many(list(self.terms), overlapping=True)
+        found = _spaced(texts).str.extract_many(list(self.terms), overlapping=True)
         terms = found.list.eval(pl.element().cast(pl.Enum(self.terms)).to_physical())
         lengths = terms.list.len().to_numpy()
-        has_term = np.zeros((len(self.terms), len(found) + 1), bool)
         has_term[
             terms.filter(lengths > 0).explode().to_numpy(), np.arange(len(found)).repeat(lengths)
         ] = True
-        out.T[:] = has_term.take(own.numbers, axis=1)
+        return has_term
 
 
 Feature = CalendarParts | ElapsedDays | NGrams

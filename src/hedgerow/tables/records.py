@@ -28,6 +28,7 @@ from hedgerow.tables.spellings import appearance
 from hedgerow.tables.values import as_number, level_text
 
 _DECIMAL = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")
+_TIDY = re.compile(r"[!-<>-~]([\t-~]*[!-~])?")
 _CLOCK = r"([ T](?:[01][0-9]|2[0-3]):[0-9]{2}(?::[0-9]{2}(?:\.[0-9]{1,6})?)?(?:Z|[-+]\d\d:\d\d)?)?"
 _YEAR_FIRST = re.compile(rf"[12][0-9]{{3}}-[0-9]{{2}}-[0-9]{{2}}{_CLOCK}")
 _YEAR_LAST = re.compile(rf"([0-9][0-9]?)[-/.]([0-9][0-9]?)[-/.]([12][0-9]{{3}}){_CLOCK}")
@@ -106,8 +107,11 @@ class RecordReader:
     def _cells(self, at: int, values: list[Any], first: int) -> Cells:
         column = self.columns[at]
         texts = [_text(column, own, row) for row, own in enumerate(values, first)]
-        if len(texts) == 1 and column.kind != "text" and len(str(texts[0])) < _SHOWN_CHARACTERS:
-            return self._remembered(at, texts[0], first)
+        if len(texts) == 1 and (text := texts[0]):
+            if column.kind == "text" and _TIDY.fullmatch(text):
+                return Cells("text", np.zeros(1, np.intp), [text])
+            if column.kind != "text" and len(text) < _SHOWN_CHARACTERS:
+                return self._remembered(at, text, first)
         return self._parse(at, texts, first)
 
     def _parse_one(self, at: int, text: str | None, first: int) -> Cells:
