@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from hedgerow.trees.multiway import C50Classifier as C50Classifier
     from hedgerow.trees.multiway import ID3Classifier as ID3Classifier
     from hedgerow.trees.multiway import RuleSetClassifier as RuleSetClassifier
+    from hedgerow.workflow.drifting import drift as drift
     from hedgerow.workflow.evaluating import evaluate as evaluate
     from hedgerow.workflow.explaining import explain as explain
     from hedgerow.workflow.exporting import export as export
@@ -50,6 +51,7 @@ _HOMES = {
     "RandomForestClassifier": "trees.forest",
     "RandomForestRegressor": "trees.forest",
     "RuleSetClassifier": "trees.multiway",
+    "drift": "workflow.drifting",
     "evaluate": "workflow.evaluating",
     "explain": "workflow.explaining",
     "export": "workflow.exporting",

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow.engine.arrays import Floats
-from hedgerow.errors import HedgerowError
+from hedgerow.errors import HedgerowError, notify
 from hedgerow.files import PathLike
 from hedgerow.models.archive import Document, checked, require, write_archive
 from hedgerow.models.array_format import finite
@@ -16,6 +16,7 @@ from hedgerow.models.pipeline import Pipeline
 from hedgerow.models.pipeline_format import pack_pipeline, unpack_pipeline
 from hedgerow.models.probing import N_TYPICAL
 from hedgerow.models.record import Record
+from hedgerow.models.reference import Reference
 from hedgerow.models.schema_format import pack_schema, unpack_schema
 from hedgerow.report.model_text import model_text
 from hedgerow.report.training_text import Summary
@@ -84,6 +85,7 @@ class Model(Predicts):
     target_column: Column
     typical: Floats  # made-up rows, that explanations set a row against
     errors: Errors | None  # of a number, on held-out rows
+    reference: Reference
 
     @property
     def name(self) -> str:
@@ -151,8 +153,11 @@ class Model(Predicts):
             "target": pack_schema(Schema(1, (self.target_column,), True)),
             "typical": self.typical,
             "errors": self.errors and self.errors._asdict(),
+            "reference": self.reference.pack(),
         }
         write_archive(path, document)
+        if self.pipeline.holds_rows:
+            notify(f"{path} holds training rows, for svm or knn. Guard it as you do the data.")
 
     @classmethod
     def unpack(cls, document: Document, pipeline: Pipeline) -> "Model":
@@ -170,6 +175,7 @@ class Model(Predicts):
             unpack_schema(document["target"]).column(0),
             checked(document["typical"], "f", N_TYPICAL, pipeline.schema.n_columns),
             errors,
+            Reference.unpack(document["reference"], pipeline),
         )
 
     @property

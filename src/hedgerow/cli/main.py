@@ -11,7 +11,7 @@ import typer
 
 import hedgerow
 from hedgerow.cli.arguments import AsJson, Data, Jobs, ModelFile, Report
-from hedgerow.cli.production import export, serve
+from hedgerow.cli.production import drift, export, serve
 from hedgerow.cli.reading_options import with_reading_options
 from hedgerow.cli.terminal import print_result, progress, reporting
 from hedgerow.cli.train import train
@@ -171,6 +171,7 @@ def explain(
 
 app.command()(export)
 app.command()(serve)
+app.command()(with_reading_options(drift))
 
 
 def main() -> None:

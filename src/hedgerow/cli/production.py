@@ -3,13 +3,15 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import hedgerow
-from hedgerow.cli.arguments import AsJson, ModelFile, option
-from hedgerow.cli.terminal import progress, reporting
+from hedgerow.cli.arguments import AsJson, Data, Jobs, ModelFile, Report, option
+from hedgerow.cli.terminal import print_result, progress, reporting
+
+DRIFTED = 3
 
 
 def export(
@@ -59,3 +61,37 @@ def serve(
 
     with reporting():
         hedgerow.serve(model, port=port, host=host, workers=workers, on_ready=announce)
+
+
+def drift(
+    model: ModelFile,
+    data: Data,
+    report: Report = None,
+    threshold: Annotated[
+        float, option("SHIFT", "The least shift that counts, in about standard deviations.")
+    ] = 0.2,
+    ignore: Annotated[
+        list[str] | None, option("COL", "A column that is expected to move. Repeatable.")
+    ] = None,
+    target: Annotated[
+        str | None, option("COL", "The true values.", "the model's, if there")
+    ] = None,
+    jobs: Jobs = None,
+    as_json: AsJson = False,
+    **overrides: Any,
+) -> None:
+    """Compare new rows with the training rows. The exit status is 3 if anything has moved."""
+    with reporting(), progress(f"reading {data}") as show:
+        found = hedgerow.drift(
+            model,
+            data,
+            report=report,
+            threshold=threshold,
+            ignore=ignore or (),
+            target=target,
+            jobs=jobs,
+            on_progress=show,
+            **overrides,
+        )
+    print_result(found, as_json, report)
+    raise typer.Exit(DRIFTED * found.drifted)

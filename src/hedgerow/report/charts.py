@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from hedgerow.report.assessment import Chart, Line
 
-_COLOURS = {"": "#2f7d52", "held out": "#2f7d52", "training": "#b0701c"}
+_COLOURS = {"": "#2f7d52", "held out": "#2f7d52", "new rows": "#2f7d52", "training": "#b0701c"}
 _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "hedgerow",

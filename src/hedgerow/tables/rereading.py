@@ -1,6 +1,7 @@
 """Encoding new rows as the training rows were encoded, however few they are."""
 
-from collections.abc import Iterator, Sequence, Set
+import collections
+from collections.abc import Callable, Iterator, Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ class Rereader:
         self.columns = [schema.column(index) for index in range(schema.n_inputs)]
         self._parser = RememberedParser(self.columns, source, self.findings)
         self._lines: Sequence[int] = ()
+        self.on_new_levels: Callable[[str, dict[str, int]], None] | None = None
 
     def matrices(self, frame: Any, lines: Sequence[int]) -> Iterator[Matrix]:
         """At least one. Free text makes a thousand columns, so a batch may need several."""
@@ -79,6 +81,9 @@ class Rereader:
         if new and len(rows := np.flatnonzero(np.isin(codes, new))):
             first = f'"{levels[codes[rows[0]]][:60]}" in {self._place(rows[0])}'
             self.findings.add(column.name, NEW_LEVEL, len(rows), first)
+            if self.on_new_levels:
+                counts = collections.Counter(levels[code] for code in codes[rows].tolist())
+                self.on_new_levels(column.name, counts)
         return Cells("category", codes, levels)
 
     def _place(self, row: int) -> str:

@@ -15,6 +15,7 @@ from hedgerow.models.intervals import fit_errors
 from hedgerow.models.pipeline import Pipeline
 from hedgerow.models.probing import rises_in_loss, typical_rows
 from hedgerow.models.record import Record
+from hedgerow.models.reference import summarise
 from hedgerow.tables.values import level_text
 from hedgerow.trees.training_data import TrainingData
 from hedgerow.workflow import cautions
@@ -88,9 +89,9 @@ def conclude(
         },
     )
     errors = None if judge.outcome.classes else fit_errors(kept.results.chosen, kept.results.truth)
-    return Model(
-        pipeline, record, readable, examples.target, typical_rows(data.schema, data.matrix), errors
-    )
+    typical = typical_rows(data.schema, data.matrix)
+    reference = summarise(pipeline, data.matrix, kept.results.answers, data.targets)
+    return Model(pipeline, record, readable, examples.target, typical, errors, reference)
 
 
 def _validation(search: Search) -> str:

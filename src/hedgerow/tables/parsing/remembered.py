@@ -33,11 +33,12 @@ class Findings:
         self._counts[name, finding, result] += n_rows
         self._firsts.setdefault((name, finding, result), first)
 
-    def notices(self) -> list[str]:
+    def notices(self, but: str | None = None) -> list[str]:
         return [
             f'Column "{name}" has {finding} in {counted(count, "row")}, scored as {result}: '
             f"first {self._firsts[name, finding, result]}."
             for (name, finding, result), count in self._counts.items()
+            if finding != but
         ]
 
 

@@ -1,0 +1,125 @@
+"""The result of `drift`, and its text for a terminal."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from hedgerow.errors import counted, listed, printable
+from hedgerow.models.record import without_nan
+from hedgerow.report.evaluation import Evaluation
+from hedgerow.report.training_text import figure
+
+_MOST_MOVED, _MOST_STEADY, _WIDEST_NAME = 40, 10, 40
+
+
+@dataclass(frozen=True)
+class ColumnDrift:
+    column: str
+    importance: float
+    moved: bool
+    shift: float  # of its values, its gaps or its new levels, whichever is largest
+    p_value: float
+    psi: float
+    gaps_in_training: float
+    gaps: float
+    new_level_share: float
+    new_levels: dict[str, int]  # the commonest, with their rows
+    findings: list[str]
+
+    @property
+    def remark(self) -> str:
+        if self.findings or not self.new_levels:
+            return "; ".join(self.findings)
+        commonest = next(iter(self.new_levels))[:60]
+        return f'{percent(self.new_level_share)} have a new level, such as "{commonest}"'
+
+
+@dataclass(frozen=True)
+class PredictionDrift:
+    moved: bool
+    shift: float
+    p_value: float
+    are_probabilities: bool
+    means_in_training: dict[str, float]  # by class
+    means: dict[str, float]
+
+    @property
+    def verdict(self) -> str:
+        label = max(reversed(self.means), key=lambda own: round(self._change(own), 12))
+        before, after = self.means_in_training[label], self.means[label]
+        if self.are_probabilities:
+            what = f'probability of "{label}" is {percent(after)}, against {percent(before)}'
+        else:
+            what = f"is {figure(after)}, against {figure(before)}"
+        return f"Predictions {'have moved' if self.moved else 'are steady'}: the mean {what}."
+
+    def _change(self, label: str) -> float:
+        return abs(self.means[label] - self.means_in_training[label])
+
+
+@dataclass(frozen=True)
+class ScoreChange:
+    worse: bool  # beyond chance
+    change: float | None
+    evaluation: Evaluation
+
+    @property
+    def verdict(self) -> str:
+        judgement = "The score is worse. " if self.worse else "The score is not clearly worse. "
+        return judgement * (self.change is not None) + self.evaluation.verdict
+
+
+@dataclass(frozen=True, repr=False)
+class Drift:
+    rows: int
+    training_rows: int
+    columns: list[ColumnDrift]  # those that moved first, and then by the model's reliance on them
+    predictions: PredictionDrift
+    score: ScoreChange | None  # where the rows have labels
+
+    @property
+    def moved(self) -> list[str]:
+        return [own.column for own in self.columns if own.moved]
+
+    @property
+    def drifted(self) -> bool:
+        return bool(self.moved or self.predictions.moved or (self.score and self.score.worse))
+
+    @property
+    def verdicts(self) -> list[str]:
+        n_moved, reliance = (
+            len(self.moved),
+            sum(own.importance for own in self.columns if own.moved),
+        )
+        start = f"In {counted(self.rows, 'new row')}, against {self.training_rows:,} in training,"
+        of_columns = f"{start} no column has moved."
+        if n_moved:
+            of_columns = (
+                f"{start} {n_moved:,} of {counted(len(self.columns), 'column')} "
+                f"{'has' if n_moved == 1 else 'have'} moved: {listed(self.moved, 5)}. "
+                f"That is {percent(reliance)} of what the model relies on."
+            )
+        return [of_columns, self.predictions.verdict, *([self.score.verdict] if self.score else [])]
+
+    def summary(self) -> dict[str, Any]:
+        """The same, as plain data."""
+        return without_nan({"drifted": self.drifted, "moved": self.moved, **asdict(self)})
+
+    def __repr__(self) -> str:
+        shown = self.columns[: min(len(self.moved), _MOST_MOVED) + _MOST_STEADY]
+        names = [printable(own.column) for own in shown]
+        width = min(_WIDEST_NAME, max(map(len, ["column", *names])))
+        lines = [*self.verdicts, "", f"{'column':{width}}  importance  shift"]
+        lines += [
+            f"{name:{width}}  {own.importance:10.1%}  {own.shift:5.2f}  "
+            f"{'MOVED: ' * own.moved}{own.remark}".rstrip()
+            for name, own in zip(names, shown, strict=True)
+        ]
+        if n_others := len(self.columns) - len(shown):
+            lines.append(f"and {counted(n_others, 'more column')}")
+        return "\n".join(map(printable, lines))
+
+
+def percent(share: float) -> str:
+    if 0 < share < 0.0005:
+        return "under 0.1%"
+    return f"{share:.1%}".replace(".0%", "%") if not 0.1 <= share <= 0.99 else f"{share:.0%}"
