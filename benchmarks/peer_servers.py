@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import lightgbm
+import numpy as np
 import pandas as pd
 import uvicorn
 from fastapi import FastAPI
@@ -43,9 +44,22 @@ def save(peer, split, path):
 def serve(path, port):
     (model, types), app = pickle.loads(path.read_bytes()), FastAPI()
 
+    is_numeric = all(isinstance(own, str) for own in types.values())
+
+    def frame_of(rows):
+        """The quicker way for each kind of table: `astype` is slower than either."""
+        if is_numeric:
+            return pd.DataFrame(rows, dtype="float64")
+        columns = {
+            name: np.array(cells, own) if own == "float64" else pd.Categorical(cells, dtype=own)
+            for name, own in types.items()
+            for cells in [[row[name] for row in rows]]
+        }
+        return pd.DataFrame(columns, copy=False)
+
     @app.post("/predict")
     async def predict(question: Question):  # async spares it a hop to a thread
-        frame = pd.DataFrame(question.rows).astype(types)
+        frame = frame_of(question.rows)
         if not hasattr(model, "predict_proba"):
             return {"predictions": model.predict(frame).tolist()}
         shares = model.predict_proba(frame)

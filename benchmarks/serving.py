@@ -86,7 +86,7 @@ def _rate(port, n_clients, requests):
 def speed(data, names, n_rounds):
     columns = ("Set", "Clients", "hedgerow", *peer_servers.PEERS, "Ratios")
     print_header("One-row requests a second, one worker", *columns)
-    for name in names or SETS:
+    for name in names or (*SETS, "california_housing", "spambase"):
         split = load(data, name)
         requests = [_request([own]) for own in split.frame_test[:2000].to_dicts()]
         with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:

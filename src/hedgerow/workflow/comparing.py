@@ -73,7 +73,7 @@ def compare(
         gaps=gap_rates[1],
         new_level_share=n_new / n_rows,
         new_levels=dict(new_levels.most_common(_MOST_LEVELS_NAMED)),
-        findings=findings or ["later than in training, as dates become"] * bool(is_later),
+        findings=findings or ["later than in training, which is to be expected"] * bool(is_later),
     )
 
 

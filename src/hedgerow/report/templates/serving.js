@@ -70,7 +70,7 @@ function reasons({ prediction, probability, usual, reasons, others }) {
   const signed = (effect) => (effect > 0 ? "+" : "") + (isClass ? (100 * effect).toFixed(1) : figure(effect));
   const lines = [...reasons.map((own) => [`${own.column}: ${own.value}`, own.effect]), ["all others", others]];
   const start = isClass
-    ? `A typical row has a ${percent(usual)} chance of ${prediction}. These move it, in points:`
+    ? `A typical row has a ${percent(usual)} chance of “${prediction}”. These move it, in points:`
     : `A typical row gets ${figure(usual)}. These move it:`;
   return [
     element("h3", {}, "Reasons"),
