@@ -25,6 +25,7 @@ def agreement(data, names):
     """The labels must be equal. Times are for 2,000 rows at most, with loading the model."""
     columns = ("Set", "Route", "Largest relative error", "MB", "Seconds")
     print_header("Each route against predict", *columns)
+    warnings.simplefilter("ignore", Notice)
     with runtimes.started_postgres() as postgres:
         for name in names or SETS:
             split = load(data, name)

@@ -1,5 +1,6 @@
 """The forms that learners from scikit-learn are stored as. Each reads the matrix of a `Design`."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -39,10 +40,18 @@ class Layers:
 
 
 @dataclass(frozen=True, eq=False)
-class Kernel:
+class _StoredRows:
+    rows: Floats
+
+    @functools.cached_property
+    def _squares(self) -> Floats:
+        return np.square(self.rows).sum(axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel(_StoredRows):
     """A linear model of a row's Gaussian likeness to each support vector."""
 
-    rows: Floats
     gamma: float
     head: Layers
 
@@ -52,7 +61,7 @@ class Kernel:
 
     def predict(self, matrix: Floats, n_jobs: int | None = None) -> Floats:
         def answers(block: Floats) -> Floats:
-            likeness = squared_distances(block, self.rows)
+            likeness = squared_distances(block, self.rows, self._squares)
             likeness *= -self.gamma
             return self.head.predict(np.exp(likeness, out=likeness))
 
@@ -60,10 +69,9 @@ class Kernel:
 
 
 @dataclass(frozen=True, eq=False)
-class Neighbours:
+class Neighbours(_StoredRows):
     """The mean target of the nearest rows. Any that tie with the last of them count too."""
 
-    rows: Floats
     targets: Floats  # by row, and by output or class
     weights: Floats
     count: int
@@ -74,7 +82,7 @@ class Neighbours:
 
     def predict(self, matrix: Floats, n_jobs: int | None = None) -> Floats:
         def answers(block: Floats) -> Floats:
-            distances = squared_distances(block, self.rows)
+            distances = squared_distances(block, self.rows, self._squares)
             farthest = np.partition(distances, self.count - 1, axis=1)[:, [self.count - 1]]
             votes = (distances <= farthest * (1 + TIE) + TIE) * self.weights
             return np.asarray(votes @ self.targets / votes.sum(axis=1, keepdims=True))
@@ -110,10 +118,11 @@ class Votes:
         return np.take_along_axis(answers, np.take_along_axis(order, middle, 0), 0)[0]
 
 
-def squared_distances(first: Floats, second: Floats) -> Floats:
+def squared_distances(first: Floats, second: Floats, squares: Floats | None = None) -> Floats:
+    """`squares` are the squared lengths of `second`, where those are at hand."""
     distances = (-2 * first) @ second.T
     distances += np.square(first).sum(axis=1, keepdims=True)
-    distances += np.square(second).sum(axis=1)
+    distances += np.square(second).sum(axis=1) if squares is None else squares
     return np.asarray(np.maximum(distances, 0, out=distances))
 
 

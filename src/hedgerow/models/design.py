@@ -28,8 +28,10 @@ class Curve(NamedTuple):
         return float((self.heights[-1] - self.heights[0]) / (self.knots[-1] - self.knots[0]))
 
     @property
-    def is_straight(self) -> bool:
-        return self.extends or len(self.knots) == 1
+    def line(self) -> tuple[float, ...]:
+        """If it is straight: its start, height and slope, and the range in which it rises."""
+        ends = (-np.inf, np.inf) if self.extends else self.knots[[0, -1]]
+        return self.knots[0], self.heights[0], self.slope if len(self.knots) == 2 else 0, *ends
 
 
 class Tracer:
@@ -37,28 +39,21 @@ class Tracer:
 
     def __init__(self, curves: Sequence[Curve]) -> None:
         self._curves, self.columns = curves, np.array([own.column for own in curves], np.intp)
-        self._bent = [at for at, own in enumerate(curves) if not own.is_straight]
-        lines = [
-            (own.knots[0], own.heights[0], own.slope if own.extends else 0, own.gap_height)
-            for own in curves
-        ]
-        self._starts, self._bases, self._slopes, self._gaps = np.reshape(lines, (-1, 4)).T[
-            ..., None
-        ]
+        self._bent = [at for at, own in enumerate(curves) if len(own.knots) > 2]
+        self._lines = np.reshape([own.line for own in curves], (-1, 5)).T[..., None]
+        self._gaps = np.array([own.gap_height for own in curves])[:, None]
 
     def heights(self, cells: Floats) -> Floats:
         """`cells` has a line for each curve."""
+        starts, bases, slopes, lows, highs = self._lines
         with np.errstate(over="ignore", invalid="ignore"):
-            heights = self._bases + (cells - self._starts) * self._slopes
+            heights = bases + (np.minimum(np.maximum(cells, lows), highs) - starts) * slopes
         for at in self._bent:
             heights[at] = np.interp(cells[at], self._curves[at].knots, self._curves[at].heights)
         np.copyto(heights, self._gaps, where=np.isnan(cells))
-        if not (is_finite := np.isfinite(heights)).all():  # such a line stops at its last knot
-            for at in np.flatnonzero(~is_finite.all(axis=1)).tolist():
-                own = self._curves[at]
-                heights[at, ~is_finite[at]] = np.interp(
-                    cells[at, ~is_finite[at]], own.knots, own.heights
-                )
+        for at in np.flatnonzero(np.isinf(heights).any(axis=1)).tolist():  # it stops at its knots
+            own, is_far = self._curves[at], np.isinf(heights[at])
+            heights[at, is_far] = np.interp(cells[at, is_far], own.knots, own.heights)
         return heights
 
 
