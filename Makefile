@@ -5,7 +5,7 @@ DATA ?= ../shared/data
 SYNC := $(UV) sync --quiet --frozen --inexact --compile-bytecode --python $(PYTHON)
 DEVELOP := $(SYNC) --extra serve --extra onnx
 ABOVE_THE_KERNELS := $(foreach name,processes reading_* scoring inspect features workflow catalogue \
-	honest_scores reports export serve drift,--ignore-glob='tests/test_$(name).py')
+	honest_scores reports export serve drift cluster reduce plan,--ignore-glob='tests/test_$(name).py')
 
 .PHONY: demo test test-bounds lint bench runtime development
 

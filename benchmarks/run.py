@@ -9,6 +9,7 @@ import numpy as np
 import boosters
 import boosting
 import costs
+import discovery
 import precision
 import production
 import readable
@@ -35,6 +36,10 @@ PARTS = (
     "serve",
     "routes",
     "drift",
+    "associate",
+    "outliers",
+    "cluster",
+    "plan",
     "memory",
     "first-use",
 )
@@ -90,6 +95,8 @@ def main():
             production.agreement(options.data, options.sets)
         elif part == "drift":
             production.drift(options.data, options.sets)
+        elif part in ("associate", "outliers", "cluster", "plan"):
+            getattr(discovery, part)(options.data, n_rounds)
         elif part == "memory":
             costs.memory(options.data, n_threads)
         else:

@@ -107,6 +107,15 @@ def test_later_dates_are_expected_and_earlier_ones_are_not(model, rows):
     later, earlier = (pl.col("joined") + dt.timedelta(own) for own in (1000, -1000))
     assert hedgerow.drift(model, rows.with_columns(later)).moved == []
     assert hedgerow.drift(model, rows.with_columns(earlier)).moved == ["joined"]
+    assert "joined" in hedgerow.drift(model, rows.with_columns(later, pl.col("age") + 9)).moved
+
+
+def test_a_few_wild_values_and_a_new_class_are_noticed(model, rows):
+    wild = pl.when(pl.col("even") > 0.96).then(1000 * pl.col("even")).otherwise("even")
+    assert hedgerow.drift(model, rows.with_columns(even=wild)).moved == ["even"]
+    strange = pl.when(pl.int_range(1000) < 50).then(pl.lit("fraud")).otherwise("y")
+    found = hedgerow.drift(model, rows.with_columns(y=strange))
+    assert (found.drifted, found.new_classes) == (True, 0.05)
 
 
 def test_labels_show_a_change_that_the_columns_do_not(model, rows):

@@ -266,6 +266,7 @@ def test_levels_match_as_predict_matches_them(agree):
         lambda at: f"${1000 + 37 * at:,}.50",
         lambda at: f"{1000 + 37 * at:,}".replace(",", ".") + ",25 €",
         lambda at: f"{at / 4}%",
+        lambda at: f"(${1000 + at:,}.50)" if at % 2 else "#N/A" if at % 5 else f"${at}.25\r",
         lambda at: f"{at},5" if at % 9 else "n/a",
         lambda at: f"{at}.5" if at % 9 else "",
         lambda at: f"{1 + at % 28}/{1 + at % 12}/{2020 + at % 3}",
@@ -297,6 +298,38 @@ def test_text_that_an_export_cannot_read_stops_it(column, cell, runtime, postgre
     rows = table[:3].with_columns(pl.lit(cell).alias(column))
     with pytest.raises(Exception, match=f"{cell}|{column}"):
         exported_answers(runtime, model, rows, postgres)
+
+
+@pytest.mark.parametrize(
+    ("spell", "cells"),
+    [
+        (lambda at: f"{at + 1}.{at:03},25", ["0.125", "1234.567", "1.234"]),
+        (lambda at: f"${at + 1},{at:03}.25", ["0,125", "12,5", "1,234"]),
+        (lambda at: f"{at / 4}%", ["12", "0.12"]),
+        (lambda at: f"{at % 24:02}:30", ["3600", "9:30 PM"]),
+        (lambda at: f"2023-{at % 12 + 1:02}-11", ["2023-02-30", "2023-06-01 04:00 PM"]),
+        (lambda at: ("red", "blue")[at % 2], ["red\r", "\xa0red", "red\t"]),
+    ],
+)
+def test_other_spellings_are_read_as_predict_reads_them_or_stop(spell, cells, runtime, postgres):
+    raw = pl.DataFrame({"x": list(map(spell, range(150)))})
+    model = trained(raw.with_columns(y=raw["x"].rank() + 9), models="ridge", keep="ridge")
+    kind = model.pipeline.schema.column(0).kind
+    for cell in cells if runtime != "onnx" or kind in ("category", "date") else ():
+        frame = pl.DataFrame({"x": [cell]})
+        try:
+            found = exported_answers(runtime, model, frame, postgres)
+        except Exception:
+            assert kind != "category"
+        else:
+            assert largest_error(found, predicted(model, frame)) < 1e-8
+
+
+def test_a_spelling_of_training_that_an_export_cannot_read_is_announced(rng):
+    days = [f"{at % 28 + 1} Jan 2024" for at in range(60)]
+    model = trained(pl.DataFrame({"day": days, "y": rng.random(60)}), models="ridge")
+    with pytest.warns(hedgerow.errors.Notice, match='"day" was written like "9 Jan 9999"'):
+        hedgerow.export(model, "sql")
 
 
 def test_a_word_that_stood_for_a_gap_in_training_is_one_in_sql(agree, rng):

@@ -51,7 +51,7 @@ def excused(estimator):
     + [getattr(hedgerow, name)(10) for name in FORESTS]
     + [hedgerow.GradientBoostingClassifier(), hedgerow.GradientBoostingRegressor()]
     + [getattr(hedgerow, name)() for name in ("ID3Classifier", *COUNT_CASES)]
-    + [hedgerow.C50Classifier(trials=3, winnow=True)],
+    + [hedgerow.C50Classifier(trials=3, winnow=True), hedgerow.FuzzyCMeans()],
     expected_failed_checks=excused,
 )
 def test_estimator_checks(estimator, check):

@@ -181,6 +181,19 @@ def test_cells_may_stay_as_the_training_file_wrote_them(rng):
         )
 
 
+def test_a_row_reads_the_same_beside_any_others(tmp_path):
+    sums = [f"{at + 1}.{at:03},50" for at in range(60)]
+    days = [f"{at % 28 + 1}/{at % 12 + 1}/23" for at in range(60)]
+    model = trained(pl.DataFrame({"sum": sums, "day": days, "y": np.arange(60.0)}), models="ridge")
+    row, others = {"sum": 1.234, "day": "01/02/23"}, [{"sum": "n/a", "day": None}]
+    alone = answerer_of(model).predict([row])["predictions"][0]
+    assert answerer_of(model).predict([row, *others])["predictions"][0] == pytest.approx(alone)
+    (path := tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, [row, *others])))
+    assert hedgerow.predict(model, path)["prediction"][0] == pytest.approx(alone)
+    with pytest.raises(RowError, match='Row 2, column "day"'):
+        answerer_of(model).predict([row, *(row | {"day": f"02/{own}/23"} for own in range(13, 20))])
+
+
 def test_rows_may_be_nested_as_the_training_file_had_them(tmp_path):
     rows = [{"home": {"rooms": at % 9}, "tags": ["a"] * (at % 2), "y": at % 9} for at in range(60)]
     (path := tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))

@@ -8,8 +8,13 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from hedgerow.discover.associating import associate as associate
+    from hedgerow.discover.clustering import cluster as cluster
+    from hedgerow.discover.flagging import outliers as outliers
+    from hedgerow.discover.reducing import reduce as reduce
     from hedgerow.errors import HedgerowError as HedgerowError
     from hedgerow.model import Model as Model
+    from hedgerow.planning.deciding import plan as plan
     from hedgerow.server.running import serve as serve
     from hedgerow.storage import load as load
     from hedgerow.storage import save as save
@@ -22,6 +27,7 @@ if TYPE_CHECKING:
     from hedgerow.trees.forest import ExtraTreesRegressor as ExtraTreesRegressor
     from hedgerow.trees.forest import RandomForestClassifier as RandomForestClassifier
     from hedgerow.trees.forest import RandomForestRegressor as RandomForestRegressor
+    from hedgerow.trees.fuzzy_c_means import FuzzyCMeans as FuzzyCMeans
     from hedgerow.trees.multiway import C45Classifier as C45Classifier
     from hedgerow.trees.multiway import C50Classifier as C50Classifier
     from hedgerow.trees.multiway import ID3Classifier as ID3Classifier
@@ -43,6 +49,7 @@ _HOMES = {
     "DecisionTreeRegressor": "trees.decision_tree",
     "ExtraTreesClassifier": "trees.forest",
     "ExtraTreesRegressor": "trees.forest",
+    "FuzzyCMeans": "trees.fuzzy_c_means",
     "GradientBoostingClassifier": "trees.boosting",
     "GradientBoostingRegressor": "trees.boosting",
     "HedgerowError": "errors",
@@ -51,14 +58,19 @@ _HOMES = {
     "RandomForestClassifier": "trees.forest",
     "RandomForestRegressor": "trees.forest",
     "RuleSetClassifier": "trees.multiway",
+    "associate": "discover.associating",
+    "cluster": "discover.clustering",
     "drift": "workflow.drifting",
     "evaluate": "workflow.evaluating",
     "explain": "workflow.explaining",
     "export": "workflow.exporting",
     "inspect": "workflow.inspecting",
     "load": "storage",
+    "outliers": "discover.flagging",
+    "plan": "planning.deciding",
     "predict": "workflow.predicting",
     "read_table": "tables.reading",
+    "reduce": "discover.reducing",
     "save": "storage",
     "serve": "server.running",
     "train": "workflow.training",

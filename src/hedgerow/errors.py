@@ -70,6 +70,13 @@ def printable(text: str) -> str:
     return "".join(own if own.isprintable() else ascii(own)[1:-1] for own in text)
 
 
+def check_rules(*rules: tuple[bool, str]) -> None:
+    """Each is whether it holds, and what to say if not."""
+    for holds, rule in rules:
+        if not holds:
+            raise HedgerowError(f"{rule}.")
+
+
 def check_jobs(jobs: int | None) -> None:
     if jobs == 0:
         raise HedgerowError("--jobs must be other than 0.")

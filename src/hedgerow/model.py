@@ -63,6 +63,19 @@ class Predicts:
 
         return np.concatenate([self.pipeline.answers(own) for own in encode_frame(schema, rows)])
 
+    def _write(self, path: PathLike, **parts: Any) -> None:
+        write_archive(path, {"pipeline": pack_pipeline(self.pipeline), **parts})
+        if self.pipeline.holds_rows:
+            notify(f"{path} holds training rows. Guard it as you do the data.")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Discovered(Predicts):
+    """From `cluster` or `outliers`. `predict` gives each new row's cluster, or its score."""
+
+    def save(self, path: PathLike) -> None:
+        self._write(path)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Readable(Predicts):
@@ -148,16 +161,13 @@ class Model(Predicts):
         del readable["schema"], readable["outcome"]
         document = {
             "training": record,
-            "pipeline": pack_pipeline(self.pipeline),
             "readable": readable,
             "target": pack_schema(Schema(1, (self.target_column,), True)),
             "typical": self.typical,
             "errors": self.errors and self.errors._asdict(),
             "reference": self.reference.pack(),
         }
-        write_archive(path, document)
-        if self.pipeline.holds_rows:
-            notify(f"{path} holds training rows, for svm or knn. Guard it as you do the data.")
+        self._write(path, **document)
 
     @classmethod
     def unpack(cls, document: Document, pipeline: Pipeline) -> "Model":

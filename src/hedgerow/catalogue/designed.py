@@ -8,9 +8,8 @@ import numpy as np
 from hedgerow.catalogue.learner import Fit, Settings, Variant
 from hedgerow.catalogue.preparing import fit_design
 from hedgerow.engine.arrays import Floats
-from hedgerow.models.array_format import ArrayForm
 from hedgerow.models.array_forms import Layers
-from hedgerow.models.pipeline import Predictor
+from hedgerow.models.pipeline import ArrayForm, Predictor
 
 _ABSENT_SCORE = -1e3  # of a class that a fold lacks
 

@@ -132,8 +132,6 @@ def _merits(data: TrainingData, method: str) -> Floats:
                 np.argsort(sizes, kind="stable")[max(1, int(_ELIMINATED_SHARE * len(left))) :]
             ]
             of_terms[left] += 1
-    owners = [own.column for own in design.curves]
-    owners += [own.column for own in design.indicators for _ in own.codes]
     merits = np.full(data.schema.n_columns, -1.0)
-    np.maximum.at(merits, owners, of_terms)
+    np.maximum.at(merits, design.sources, of_terms)
     return merits

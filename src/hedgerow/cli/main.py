@@ -11,6 +11,7 @@ import typer
 
 import hedgerow
 from hedgerow.cli.arguments import AsJson, Data, Jobs, ModelFile, Report
+from hedgerow.cli.discovery import associate, cluster, outliers, plan, reduce
 from hedgerow.cli.production import drift, export, serve
 from hedgerow.cli.reading_options import with_reading_options
 from hedgerow.cli.terminal import print_result, progress, reporting
@@ -171,7 +172,8 @@ def explain(
 
 app.command()(export)
 app.command()(serve)
-app.command()(with_reading_options(drift))
+for verb in (drift, cluster, outliers, reduce, associate, plan):
+    app.command()(with_reading_options(verb))
 
 
 def main() -> None:

@@ -74,6 +74,7 @@ class Target(abc.ABC):
     """Operations have ONNX's names."""
 
     name: str  # as `--to` takes it
+    takes_rows = False  # forms that store training rows
 
     def __init__(self, schema: Schema) -> None:
         self.schema = schema
@@ -117,7 +118,7 @@ class Target(abc.ABC):
         return self.lookup(self.read(index), is_member[:, None].astype(float)) > 0
 
     def nth_least(self, block: Block, count: int) -> Block:
-        """For a target that takes neighbours."""
+        """For a target that takes rows."""
         raise NotImplementedError
 
     def named(self, block: Block, name: str) -> Block:

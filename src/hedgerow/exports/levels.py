@@ -7,13 +7,15 @@ from typing import NamedTuple
 
 from hedgerow.tables.schema import Column
 
+WHITE_SPACE = " \t\n\r\xa0"
+
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 
 class LevelKeys(NamedTuple):
     """Text that has had these steps is looked up in `codes`."""
 
-    trims: bool  # plain spaces, from both ends
+    trims: bool  # white space, from both ends
     lowers: bool  # A to Z alone: for other letters each runtime has rules of its own
     codes: dict[str, int]
 
@@ -26,7 +28,7 @@ def level_keys(column: Column) -> LevelKeys:
         if (level := column.spellings.find(text)) is not None:
             meant.setdefault(text, column.level_codes[level])
     for lowers in (column.spellings.ignore_case, False):
-        keys = [text.strip(" ").translate(_ASCII_LOWER if lowers else {}) for text in meant]
+        keys = [text.strip(WHITE_SPACE).translate(_ASCII_LOWER if lowers else {}) for text in meant]
         codes = dict(zip(keys, meant.values(), strict=True))
         if [codes[key] for key in keys] == list(meant.values()):
             return LevelKeys(True, lowers, codes)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from hedgerow.errors import HedgerowError
 from hedgerow.exports.algebra import Block, Target
 from hedgerow.exports.columns import Columns, refusal
 from hedgerow.exports.forest import Forest, Tested
@@ -14,6 +15,7 @@ from hedgerow.models.boosted_trees import BoostedTrees
 from hedgerow.models.combining import LEAST_PROBABILITY
 from hedgerow.models.conditions import Condition
 from hedgerow.models.design import Curve, Design, Tracer
+from hedgerow.models.distance_forms import LEAST_SQUARE, Centres, Exemplars, LocalOutliers
 from hedgerow.models.ensemble import Ensemble
 from hedgerow.models.links import LARGEST_EXPONENT
 from hedgerow.models.multiway_trees import MultiwayTrees
@@ -68,9 +70,16 @@ class Lowering:
         matrix = self._design(predictor.design)
         if isinstance(form, Layers):
             return _layers(form, matrix)
-        if self.target.name == "sql":  # a term for every cell of every stored row
+        if isinstance(form, Centres):
+            return _centres(form, matrix)
+        if isinstance(form, Exemplars | LocalOutliers):
+            raise HedgerowError(
+                "A model that is made of stored rows cannot be exported. "
+                "Use --method kmeans or cmeans for clusters, and forest for outliers."
+            )
+        if not self.target.takes_rows:  # a term for every cell of every stored row
             stage = "support vectors (svm)" if isinstance(form, Kernel) else "neighbours (knn)"
-            raise refusal("sql", stage)
+            raise refusal(self.target.name, stage)
         squares = (matrix * matrix).sum() + np.square(form.rows).sum(axis=1)
         distances = (matrix @ (-2 * form.rows.T) + squares).at_least(0)
         if isinstance(form, Kernel):
@@ -177,6 +186,17 @@ def _neighbours(form: Neighbours, distances: Block) -> Block:
     farthest = distances.target.nth_least(distances, form.count)
     votes = (distances <= farthest * (1 + TIE) + TIE).then(form.weights, 0)
     return votes @ form.targets / votes.sum()
+
+
+def _centres(form: Centres, matrix: Block) -> Block:
+    is_gap, target = matrix.map("IsNaN"), matrix.target
+    squares = [(is_gap.then(0, (matrix - own) * (matrix - own))).sum() for own in form.points]
+    if form.fuzziness is not None:
+        return _softmax(
+            target.join(squares).at_least(LEAST_SQUARE).map("Log") / (1 - form.fuzziness)
+        )
+    least = 0 - (0 - target.join(squares)).max()
+    return target.lookup(target.first([own <= least for own in squares[:-1]]), np.eye(form.width))
 
 
 def _exp(scores: Block) -> Block:

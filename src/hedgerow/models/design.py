@@ -20,7 +20,7 @@ class Curve(NamedTuple):
     column: int
     knots: Floats
     heights: Floats
-    gap_height: float
+    gap_height: float  # NaN for a form that leaves gaps out of its distances
     extends: bool = False  # a line of two knots that goes on beyond them
 
     @property
@@ -86,6 +86,11 @@ class Design:
         if self.projection:
             return int(self.projection.axes.shape[1])
         return self.n_terms + len(self.products)
+
+    @property
+    def sources(self) -> Longs:
+        """Each term's column."""
+        return np.append(self._tracer.columns, self._flags[0])
 
     @functools.cached_property
     def _tracer(self) -> Tracer:

@@ -14,11 +14,21 @@ from hedgerow.engine.arrays import Floats, Longs
 from hedgerow.models.array_forms import Kernel, Layers, Neighbours, Votes, in_blocks
 from hedgerow.models.combining import Calibrator, Combiner
 from hedgerow.models.design import Design
+from hedgerow.models.distance_forms import Centres, Exemplars, LocalOutliers
 from hedgerow.models.ensemble import Ensemble
 from hedgerow.models.level_scores import LevelScores
 from hedgerow.models.rule_list import RuleList
 from hedgerow.tables.schema import Matrix, Schema
 from hedgerow.tables.values import level_text
+
+ArrayForm = Layers | Kernel | Neighbours | Votes | Centres | Exemplars | LocalOutliers
+# For each kind of outcome: the name of its column, and the start of those of its shares.
+KINDS = {
+    "prediction": ("prediction", "probability"),
+    "cluster": ("cluster", None),
+    "membership": ("cluster", "membership"),
+    "outlier_score": ("outlier_score", None),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +38,7 @@ class Outcome:
     n_outputs: int = 1
     classes: tuple[NDArray[Any], ...] = ()
     name: str | None = None
+    kind: str = "prediction"
 
     @property
     def width(self) -> int:
@@ -54,7 +65,7 @@ class Predictor:
     """A form, with the transforms that were fitted for it."""
 
     transforms: tuple[LevelScores, ...]
-    form: Ensemble | RuleList | Layers | Kernel | Neighbours | Votes
+    form: Ensemble | RuleList | ArrayForm
     design: Design | None = None  # for a form that needs finite numbers. It has no other transform.
     smoothing: float = 0.0  # the share of each probability that is spread over all the classes
 
@@ -98,12 +109,14 @@ class Pipeline:
     predictors: tuple[Predictor, ...]
     combiner: Combiner = field(default_factory=Combiner)
     calibrator: Calibrator | None = None
-    threshold: float | None = None  # of two classes, the second is chosen from this probability
+    # Of two classes, the second is chosen from this probability. An outlier scores above it.
+    threshold: float | None = None
     costs: Floats | None = None  # by true and chosen class: the least expected cost is chosen
 
     @property
     def holds_rows(self) -> bool:
-        return any(isinstance(own.form, Kernel | Neighbours) for own in self.predictors)
+        holding = Kernel | Neighbours | Exemplars | LocalOutliers
+        return any(isinstance(own.form, holding) for own in self.predictors)
 
     def answers(self, matrix: Matrix, n_jobs: int | None = None) -> Floats:
         """Answers for rows that the schema has encoded."""
@@ -128,13 +141,15 @@ class Pipeline:
 
     def columns(self, answers: Floats) -> dict[str, NDArray[Any]]:
         """The columns that `predict` adds."""
-        outcome, columns = self.outcome, {}
+        outcome, columns, (name, stem) = self.outcome, {}, KINDS[self.outcome.kind]
         decisions = self.decide(answers).reshape(len(answers), outcome.n_outputs)
         for index, shares in enumerate(outcome.by_output(answers)):
             suffix = outcome.suffix(index)
-            columns[f"prediction{suffix}"] = decisions[:, index]
-            for code, label in enumerate(outcome.classes[index] if outcome.classes else ()):
-                columns[f"probability{suffix}_{level_text(label)}"] = shares[:, code]
+            columns[f"{name}{suffix}"] = decisions[:, index]
+            for code, label in enumerate(
+                outcome.classes[index] if outcome.classes and stem else ()
+            ):
+                columns[f"{stem}{suffix}_{level_text(label)}"] = shares[:, code]
         return columns
 
 

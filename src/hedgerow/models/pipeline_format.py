@@ -9,7 +9,6 @@ from hedgerow.engine.nodes import MAX_COLUMNS
 from hedgerow.models.archive import Document, checked, require, whole
 from hedgerow.models.array_format import (
     ARRAY_FORMS,
-    ArrayForm,
     finite,
     pack_array_form,
     pack_design,
@@ -18,11 +17,12 @@ from hedgerow.models.array_format import (
 )
 from hedgerow.models.boosted_trees import BoostedTrees
 from hedgerow.models.combining import Calibrator, Combiner
+from hedgerow.models.distance_forms import LocalOutliers
 from hedgerow.models.ensemble import Ensemble
 from hedgerow.models.level_scores import LevelScores
 from hedgerow.models.links import CLASS_LINKS, LINKS
 from hedgerow.models.multiway_trees import MultiwayTrees
-from hedgerow.models.pipeline import Outcome, Pipeline, Predictor
+from hedgerow.models.pipeline import KINDS, ArrayForm, Outcome, Pipeline, Predictor
 from hedgerow.models.rule_list import RuleList, pack_rules, unpack_rules
 from hedgerow.models.schema_format import pack_schema, unpack_schema
 from hedgerow.models.tree_format import pack_ensemble, unpack_ensemble
@@ -35,6 +35,7 @@ def pack_pipeline(pipeline: Pipeline) -> Document:
         "schema": pack_schema(schema),
         "outcome": {
             "name": outcome.name,
+            "kind": outcome.kind,
             "n_outputs": outcome.n_outputs,
             "classes": [own.tolist() if own.dtype == object else own for own in outcome.classes],
         },
@@ -88,7 +89,13 @@ def unpack_pipeline(stored: Document) -> Pipeline:
     if (own := stored["calibrator"]) is not None:
         require(outcome.n_outputs == 1, "only one output can be calibrated")
         calibrator = Calibrator(float(finite(own["scale"])), finite(own["offsets"], outcome.width))
-    if stored["threshold"] is not None:
+    if outcome.kind == "outlier_score":
+        threshold, form = float(finite(stored["threshold"])), predictors[0].form
+        is_sound = isinstance(form, LocalOutliers) or not (
+            predictors[0].design or isinstance(form, RuleList)
+        )
+        require(is_sound and outcome.width == 1 and not outcome.classes, "the form is wrong")
+    elif stored["threshold"] is not None:
         require([len(own) for own in outcome.classes] == [2], "a threshold needs two classes")
         threshold = _share(stored["threshold"])
     if stored["costs"] is not None:
@@ -102,7 +109,8 @@ def _unpack_outcome(stored: Document) -> Outcome:
     n_outputs = whole(stored["n_outputs"], 1, MAX_COLUMNS)
     require(len(classes) in (0, n_outputs) and all(map(len, classes)), "classes are missing")
     require(isinstance(stored["name"], str | None), "a name is not text")
-    return Outcome(n_outputs, classes, stored["name"])
+    require(stored["kind"] in KINDS, "the kind of answer is unknown")
+    return Outcome(n_outputs, classes, stored["name"], stored["kind"])
 
 
 def _unpack_classes(stored: Any) -> NDArray[Any]:

@@ -13,7 +13,7 @@ from hedgerow.models.pipeline import Pipeline
 from hedgerow.tables.schema import Column
 
 _N_BINS, _MOST_SORTED, _MOST_SCORED = 20, 100_000, 10_000
-_SCORED_CELLS = 4_000_000
+_SCORED_CELLS, _FEW_VALUES = 4_000_000, 10
 
 
 class Tally(NamedTuple):
@@ -120,10 +120,16 @@ def summarise(pipeline: Pipeline, matrix: Floats, held_out: Floats, truth: Float
 def _binned(cells: Floats) -> Tally:
     """Bins of about equal counts. A common value has one of its own, so any move from it shows."""
     values = np.sort(cells[np.isfinite(cells)])
-    places = np.arange(1, _N_BINS) * len(values) // _N_BINS
-    edges = np.unique(values[places]) if len(values) else values
-    n_equal = np.searchsorted(values, edges, "right") - np.searchsorted(values, edges)
-    edges = np.union1d(edges, np.nextafter(edges[n_equal * _N_BINS > len(values)], -np.inf))
+    edges, counts = np.unique(values, return_counts=True)
+    common = edges
+    if len(edges) > _FEW_VALUES:
+        common = edges[counts * _N_BINS > len(values)]
+        with np.errstate(over="ignore"):  # empty bins, well beyond the range, catch wild values
+            margin = (values[-1] - values[0]) / 2
+            outer = [float(f"{own:.3g}") for own in (values[0] - margin, values[-1] + margin)]
+        far = [own for own in outer if not values[0] <= own <= values[-1]]
+        edges = np.union1d(values[np.arange(1, _N_BINS) * len(values) // _N_BINS], [*common, *far])
+    edges = np.union1d(edges, np.nextafter(common, -np.inf))
     edges = edges[np.isfinite(edges)]
     return Tally(edges, np.zeros(len(edges) + 1, np.int64), 0).of(cells)
 

@@ -36,11 +36,15 @@ def unpack_schema(stored: Document) -> Schema:
 def _unpack_column(stored: Document) -> Column:
     flags = {name: stored[name] is True for name in ("has_points", "has_thousands", "keeps_case")}
     notation = Notation(
-        stored["convention"], stored["unit"], **flags, variants=tuple(stored["variants"])
+        stored["convention"],
+        stored["unit"],
+        **flags,
+        variants=tuple(stored["variants"]),
+        odd_shape=stored["odd_shape"],
     )
     column = Column(stored["name"], stored["kind"], tuple(stored["levels"]), notation)
     require(column.kind in typing.get_args(Kind), "a column's type is unknown")
-    texts = (column.name, notation.unit, *column.levels, *notation.variants)
+    texts = (column.name, notation.unit, notation.odd_shape, *column.levels, *notation.variants)
     require(all(type(text) is str for text in texts), "a name is not text")
     require(
         notation.convention in (None, *_CONVENTIONS.get(column.kind, ())), "a notation is unknown"

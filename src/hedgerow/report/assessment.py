@@ -23,6 +23,7 @@ class Chart:
     lines: Sequence[Line] = ()
     bars: Sequence[tuple[str, float]] = ()  # in place of lines
     is_log: bool = False
+    has_x_axis: bool = True
 
 
 class Confusion(NamedTuple):

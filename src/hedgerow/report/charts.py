@@ -66,7 +66,9 @@ def _draw(axes: Axes, line: Line) -> None:
 def _set_ticks(axes: Axes, chart: Chart) -> None:
     x = np.asarray(chart.lines[-1].x)
     axes.yaxis.set_major_locator(ticker.MaxNLocator(6, steps=_STEPS))
-    if chart.is_log:
+    if not chart.has_x_axis:
+        axes.set_xticks([])
+    elif chart.is_log:
         axes.set_xscale("log")
         axes.minorticks_off()
         shown = x[:: 1 + len(x) // 7]
@@ -76,4 +78,6 @@ def _set_ticks(axes: Axes, chart: Chart) -> None:
         axes.xaxis.set_major_locator(locator)
         axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
     else:
-        axes.xaxis.set_major_locator(ticker.MaxNLocator(5, steps=_STEPS))
+        axes.xaxis.set_major_locator(
+            ticker.MaxNLocator(5, steps=_STEPS, integer=x.dtype.kind == "i")
+        )

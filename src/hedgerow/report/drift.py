@@ -7,6 +7,7 @@ from hedgerow.errors import counted, listed, printable
 from hedgerow.models.record import without_nan
 from hedgerow.report.evaluation import Evaluation
 from hedgerow.report.training_text import figure
+from hedgerow.report.words import percent
 
 _MOST_MOVED, _MOST_STEADY, _WIDEST_NAME = 40, 10, 40
 
@@ -75,6 +76,7 @@ class Drift:
     columns: list[ColumnDrift]  # those that moved first, and then by the model's reliance on them
     predictions: PredictionDrift
     score: ScoreChange | None  # where the rows have labels
+    new_classes: float  # the share of rows whose label training never saw, if that is a move
 
     @property
     def moved(self) -> list[str]:
@@ -82,7 +84,8 @@ class Drift:
 
     @property
     def drifted(self) -> bool:
-        return bool(self.moved or self.predictions.moved or (self.score and self.score.worse))
+        is_worse = self.score is not None and self.score.worse
+        return bool(self.moved or self.predictions.moved or is_worse or self.new_classes)
 
     @property
     def verdicts(self) -> list[str]:
@@ -98,7 +101,9 @@ class Drift:
                 f"{'has' if n_moved == 1 else 'have'} moved: {listed(self.moved, 5)}. "
                 f"That is {percent(reliance)} of what the model relies on."
             )
-        return [of_columns, self.predictions.verdict, *([self.score.verdict] if self.score else [])]
+        strangers = f"{percent(self.new_classes)} of the rows have a class that training never saw."
+        lines = [of_columns, self.predictions.verdict, *[strangers] * bool(self.new_classes)]
+        return [*lines, self.score.verdict] if self.score else lines
 
     def summary(self) -> dict[str, Any]:
         """The same, as plain data."""
@@ -117,9 +122,3 @@ class Drift:
         if n_others := len(self.columns) - len(shown):
             lines.append(f"and {counted(n_others, 'more column')}")
         return "\n".join(map(printable, lines))
-
-
-def percent(share: float) -> str:
-    if 0 < share < 0.0005:
-        return "under 0.1%"
-    return f"{share:.1%}".replace(".0%", "%") if not 0.1 <= share <= 0.99 else f"{share:.0%}"

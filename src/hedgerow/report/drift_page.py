@@ -10,9 +10,9 @@ from hedgerow.models.pipeline import Pipeline
 from hedgerow.models.reference import Reference, Tally
 from hedgerow.report.assessment import Chart, Line
 from hedgerow.report.charts import chart_svg
-from hedgerow.report.drift import ColumnDrift, Drift, percent
+from hedgerow.report.drift import ColumnDrift, Drift
 from hedgerow.report.pages import render
-from hedgerow.report.words import cell_text
+from hedgerow.report.words import cell_text, percent
 from hedgerow.tables.schema import Column
 from hedgerow.tables.values import level_text
 
@@ -81,9 +81,12 @@ def _plot(column: Column, before: Tally, after: Tally) -> tuple[Markup | None, P
         shares = [(own.counts / own.n_rows).tolist() for own in (before, after)]
         return None, _few([own for own in zip(labels, *shares, strict=True) if any(own[1:])])
     is_date = column.kind in ("date", "datetime")
-    x = before.edges.astype("M8[s]") if is_date else before.edges
+    # An outer edge is shown only where the new rows have come near it.
+    counts, shown = np.array([before.counts, after.counts]), np.ones(len(before.edges), bool)
+    shown[[0, -1]] = counts[:, [0, -1]].any(axis=0) | (counts[1, [1, -2]] > 0.2 * counts[1].sum())
+    x = (before.edges.astype("M8[s]") if is_date else before.edges)[shown]
     lines = [
-        Line(x, 100 * own.counts.cumsum()[:-1] / own.counts.sum(), label)
+        Line(x, 100 * own.counts.cumsum()[:-1][shown] / own.counts.sum(), label)
         for own, label in ((before, "training"), (after, "new rows"))
         if own.counts.any()
     ]

@@ -143,3 +143,15 @@ def cell_text(column: Column, cell: float) -> str:
     if column.kind == "text":
         return f"a text of {cell:,.0f} characters"
     return rounded(cell) if column.kind == "number" else _bound(column.kind, cell, in_brief=True)
+
+
+def brief_cell(column: Column, cell: float) -> str:
+    if column.kind == "number" and math.isfinite(cell):
+        return f"{cell:,.0f}" if 10_000 <= abs(cell) < 1e15 else f"{cell:.4g}"
+    return cell_text(column, float(cell))[:60]
+
+
+def percent(share: float) -> str:
+    if 0 < share < 0.0005:
+        return "under 0.1%"
+    return f"{share:.1%}".replace(".0%", "%") if not 0.1 <= share <= 0.99 else f"{share:.0%}"

@@ -1,8 +1,8 @@
 """The options that override what the reader would guess."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 from hedgerow.errors import HedgerowError, listed, suggestion
 
@@ -45,6 +45,9 @@ class ReadOptions:
     decimal: str | None = None
     types: Mapping[str, str] = field(default_factory=dict)
     all_rows: bool = False  # no row of full width is taken for units, totals or notes
+    lists: Callable[[Any], bool] | None = (
+        None  # from its first lines, whether text is one list a line
+    )
 
 
 def read_options(**overrides: Unpack[Overrides]) -> ReadOptions:

@@ -45,6 +45,9 @@ class Table:
     def name(self, given: str) -> str:
         return find_name(given, self.cells.columns, self.source.name)
 
+    def named(self, entries: str | Iterable[str]) -> list[str]:
+        return find_names(entries, self.cells.columns, self.source.name)
+
     def place(self, row: int) -> str:
         starts = [0, *itertools.accumulate(map(len, self.lines))]
         batch = bisect.bisect_right(starts, row) - 1
@@ -102,6 +105,15 @@ def open_rows(data: Any, options: ReadOptions) -> tuple[Source, Generator[Batch,
 
 def is_path(data: Any) -> bool:
     return isinstance(data, str | os.PathLike)
+
+
+def find_names(entries: str | Iterable[str], names: Sequence[str], where: str) -> list[str]:
+    """An entry is one name, or several with commas between."""
+    return [
+        find_name(name, names, where)
+        for entry in ([entries] if isinstance(entries, str) else entries)
+        for name in ([entry] if entry in names else entry.split(","))
+    ]
 
 
 def find_name(given: str, names: Sequence[str], where: str) -> str:

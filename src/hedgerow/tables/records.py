@@ -5,6 +5,7 @@ A column of plainly written cells takes microseconds. Any other goes to the pars
 
 import datetime as dt
 import functools
+import itertools
 import json
 import math
 import re
@@ -97,6 +98,16 @@ class RecordReader:
                 column, values = self.columns[at], [own[name] for own in records]
             if column.kind == "category":
                 lines.append(_level_codes(column, values, first, findings))
+            elif column.kind in ("number", "duration"):  # a typed number has no convention
+                is_typed = [
+                    type(own) in (float, bool) or (type(own) is int and abs(own) < 2**63)
+                    for own in values
+                ]
+                others = [
+                    None if typed else own for own, typed in zip(values, is_typed, strict=True)
+                ]
+                lines.append(column.encode(self._cells(at, others, first)).astype(float))
+                lines[-1][is_typed] = list(itertools.compress(values, is_typed))
             else:
                 texts[at] = cells = self._cells(at, values, first)
                 lines.append(column.encode(cells))
@@ -119,7 +130,13 @@ class RecordReader:
 
     def _parse(self, at: int, texts: list[str | None], first: int) -> Cells:
         column, cells = self.columns[at], pl.Series(texts, dtype=pl.String)
-        parser = RememberedParser(self.columns, self._source, Findings())
+        # Rows may be from unrelated sources, so they cannot outvote training as a file's can.
+        known = column.notation.convention
+        options = ReadOptions(
+            date_order=known if known in ("dmy", "mdy") else None,
+            decimal=known if column.notation.has_thousands else None,
+        )
+        parser = RememberedParser(self.columns, Source(self._source.name, options), Findings())
         try:
             values = parser.parse({at: cells}, str)[at]
         except HedgerowError as error:

@@ -48,6 +48,12 @@ class Notation(NamedTuple):
     has_thousands: bool = False
     keeps_case: bool = False
     variants: tuple[str, ...] = ()  # spellings of levels, or else words that stood for a gap
+    odd_shape: str = ""  # of a cell that an export cannot read, with 9 for each digit
+
+    @property
+    def gap_words(self) -> list[str]:
+        """With A to Z in lower case, as every runtime can have them."""
+        return [own.strip().encode().lower().decode() for own in self.variants]
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 import polars as pl
 
 from hedgerow.errors import HedgerowError, counted, notify
-from hedgerow.files import PathLike
+from hedgerow.files import PathLike, check_outputs, whole_file
 from hedgerow.tables.frames import nameless_columns
 from hedgerow.tables.values import NUMBER_PARTS
 
@@ -32,6 +32,19 @@ def table_format(path: PathLike) -> str:
             f"Cannot tell a format from the name {path}. End it in {', '.join(_SUFFIXES)}."
         )
     return suffix
+
+
+def check_table_outputs(out: PathLike | None, others: list[PathLike | None], *inputs: Any) -> None:
+    check_outputs([out, *others], *inputs)
+    if out is not None:
+        table_format(out)
+
+
+def write_table(
+    table: pl.DataFrame, out: PathLike, header: Mapping[str, str] | None = None
+) -> None:
+    with whole_file(out) as file:
+        write_batches(iter([table]), file, table_format(out), header or {})
 
 
 def write_batches(

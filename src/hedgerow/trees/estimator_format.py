@@ -10,6 +10,7 @@ from hedgerow.engine.ranks import MAX_ROWS
 from hedgerow.errors import HedgerowError
 from hedgerow.models.archive import Document, checked, require, whole
 from hedgerow.models.boosted_trees import BoostedTrees
+from hedgerow.models.distance_forms import Centres
 from hedgerow.models.ensemble import Ensemble
 from hedgerow.models.multiway_trees import MultiwayTrees
 from hedgerow.models.pipeline import Pipeline
@@ -31,6 +32,7 @@ from hedgerow.trees.forest import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
+from hedgerow.trees.fuzzy_c_means import FuzzyCMeans
 from hedgerow.trees.multiway import (
     C45Classifier,
     C50Classifier,
@@ -55,12 +57,14 @@ _ESTIMATORS: dict[str, type[Estimator]] = {
         C50Classifier,  # before the class that it extends
         C45Classifier,
         RuleSetClassifier,
+        FuzzyCMeans,
     )
 }
 _FORMS = (
     (GradientBoosting, BoostedTrees),
     (MultiwayTree, MultiwayTrees),
     (RuleSetClassifier, RuleList),
+    (FuzzyCMeans, Centres),
     (Estimator, Ensemble),
 )
 _TREE_ATTRIBUTES = ("ccp_alpha_", "pruning_curve_", "expected_cost_", "winnowed_")
@@ -95,6 +99,8 @@ def pack_estimator(estimator: Any) -> Document:
             own: vars(estimator)[own] for own in _TREE_ATTRIBUTES if own in vars(estimator)
         }
         stored["prices"] = vars(estimator).get("_prices")
+    if isinstance(estimator, FuzzyCMeans) and estimator.__sklearn_is_fitted__():
+        stored["found"] = [estimator.objective_, estimator.n_iter_]
     return stored
 
 
@@ -102,9 +108,8 @@ def unpack_estimator(stored: Document, pipeline: Pipeline) -> Estimator:
     parameters = {name: _unpack_value(value) for name, value in stored["parameters"].items()}
     estimator = _ESTIMATORS[stored["class"]](**parameters)
     estimator._validate_params()
-    require(
-        isinstance(estimator, Classifies) == bool(pipeline.outcome.classes), "the task is wrong"
-    )
+    has_classes = isinstance(estimator, Classifies | FuzzyCMeans)
+    require(has_classes == bool(pipeline.outcome.classes), "the task is wrong")
     (predictor,) = pipeline.predictors
     form = next(form for kind, form in _FORMS if isinstance(estimator, kind))
     require(type(predictor.form) is form, "the form is wrong")
@@ -128,6 +133,8 @@ def unpack_estimator(stored: Document, pipeline: Pipeline) -> Estimator:
             setattr(estimator, name, stored["found"][name])
     if isinstance(estimator, MultiwayTree):
         estimator._prices = checked(stored["prices"], "f", pipeline.schema.n_columns)
+    if isinstance(estimator, FuzzyCMeans):
+        estimator.objective_, estimator.n_iter_ = float(stored["found"][0]), int(stored["found"][1])
     return estimator._adopt(pipeline)
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from hedgerow.engine.arrays import Longs
 from hedgerow.errors import listed
 from hedgerow.models.reference import Tally
-from hedgerow.report.drift import ColumnDrift, percent
-from hedgerow.report.words import cell_text
+from hedgerow.report.drift import ColumnDrift
+from hedgerow.report.words import cell_text, percent
 from hedgerow.tables.schema import Column
 from hedgerow.workflow import shifts
 from hedgerow.workflow.shifts import Shift
@@ -35,6 +35,7 @@ def compare(
     after: Tally,
     new_levels: collections.Counter[str],
     alarm: Alarm,
+    may_be_later: bool,
 ) -> ColumnDrift:
     """`after` counts new levels among its gaps, as the model takes them."""
     n_new, n_rows, worth = new_levels.total(), after.n_rows, alarm.worth
@@ -50,7 +51,10 @@ def compare(
         # A new row's level is unseen about as often as a training row's was its only one.
         if n_new / new.sum() > (n_lone := (old == 1).sum()) / old.sum():
             novelty = shifts.of_rates((n_lone, old.sum()), (worth * n_new, worth * new.sum()))
-    is_later = column.kind in ("date", "datetime") and 2 * new[-1] > new.sum()
+    is_dated = may_be_later and column.kind in ("date", "datetime") and old.any()
+    is_later = (
+        is_dated and 2 * new[np.flatnonzero(old)[-1] :].sum() > new.sum() and alarm.sounds(values)
+    )
 
     findings = []
     if alarm.sounds(values) and not is_later and (text := _change(column, before, old, new)):
@@ -60,8 +64,7 @@ def compare(
         findings.append(f"{percent(n_new / n_rows)} have a new level: {named}")
     if alarm.sounds(gaps):
         findings.append(f"{percent(gap_rates[1])} are gaps, against {percent(gap_rates[0])}")
-    counted = (gaps, novelty) if is_later else (values, gaps, novelty)
-    largest = max(counted, key=lambda own: (alarm.sounds(own), own.size))
+    largest = max((values, gaps, novelty), key=lambda own: (alarm.sounds(own), own.size))
     return ColumnDrift(
         column=column.name,
         importance=importance,
@@ -86,7 +89,9 @@ def _change(column: Column, before: Tally, old: Longs, new: Longs) -> str:
             return ""
         return f'{percent(now[at])} are "{column.levels[at][:60]}", against {percent(was[at])}'
     was, now = was.cumsum()[:-1], now.cumsum()[:-1]
-    at = int(np.argmax(np.abs(now - was)))
+    at = int(
+        np.argmax(np.abs(np.arccos(2 * now.clip(0, 1) - 1) - np.arccos(2 * was.clip(0, 1) - 1)))
+    )
     is_lower = bool(now[at] > was[at])
     is_open = bool(before.open_edges[at])
     value = cell_text(column, float(before.edges[at + is_open]))

@@ -16,7 +16,7 @@ from hedgerow.report.drift import Drift, PredictionDrift, ScoreChange
 from hedgerow.storage import open_model
 from hedgerow.tables.frames import column_names
 from hedgerow.tables.options import Overrides, ReadOptions, read_options
-from hedgerow.tables.reading import find_name, open_rows
+from hedgerow.tables.reading import find_name, find_names, open_rows
 from hedgerow.tables.rereading import NEW_LEVEL, Rereader
 from hedgerow.tables.spellings import name_key
 from hedgerow.tables.values import level_text
@@ -49,15 +49,11 @@ def drift(
     check_outputs([report], model, data)
     if not 0 <= threshold < math.pi:
         raise HedgerowError("--threshold must be from 0 to 3, such as 0.2.")
-    pipeline, trained = open_model(model)
+    pipeline, trained = open_model(model, "drift")
     if trained is None:
         raise HedgerowError("drift needs a model from train: an estimator keeps no summaries.")
     names, reference = pipeline.schema.names, trained.reference
-    ignored = {
-        find_name(name, names, "the model")
-        for entry in ([ignore] if isinstance(ignore, str) else ignore)
-        for name in ([entry] if entry in names else entry.split(","))
-    }
+    ignored = find_names(ignore, names, "the model")
     rows = _NewRows(trained, data, read_options(**overrides), target)
     rows.read(jobs, on_progress)
 
@@ -68,6 +64,7 @@ def drift(
     ]
     keys, answers = np.concatenate(rows.keys), np.concatenate(rows.answers)
     alarm = Alarm(threshold, _FALSE_ALARMS / (2 * len(watched) + 1), _worth(reference, keys))
+    predictions = _predictions(trained, answers, alarm)
     columns = [
         compare(
             pipeline.schema.column(at),
@@ -76,14 +73,17 @@ def drift(
             rows.tallies[at],
             rows.new_levels[names[at]],
             alarm,
+            may_be_later=not predictions.moved,
         )
         for at in watched
     ]
     columns.sort(key=lambda own: (not own.moved, -own.importance, -own.shift))
     if len(keys) < _FEW_ROWS:
         notify(f"With fewer than {_FEW_ROWS} rows, only a large move can be told from chance.")
-    predictions = _predictions(trained, answers, alarm)
-    found = Drift(len(keys), trained.record.rows, columns, predictions, _score(rows, answers, keys))
+    score, n_strangers = _score(rows, answers, keys), rows.n_of_new_classes
+    is_strange = alarm.sounds(shifts.of_rates((0, trained.record.rows), (n_strangers, len(keys))))
+    new_classes = n_strangers / len(keys) if is_strange else 0.0
+    found = Drift(len(keys), trained.record.rows, columns, predictions, score, new_classes)
     if report is not None:
         from hedgerow.report.drift_page import drift_page  # imports matplotlib
 
@@ -103,6 +103,7 @@ class _NewRows:
         self.new_levels = collections.defaultdict[str, collections.Counter[str]](
             collections.Counter
         )
+        self._new_classes = collections.Counter[str]()
         self.keys: list[Words] = []
         self.answers: list[Floats] = []
         self.labels: list[Floats] = []
@@ -141,6 +142,15 @@ class _NewRows:
             weight = weight if weight and name_key(weight) in present else None
             schema = label_schema(name, weight, model.pipeline.outcome, model)
             self.label_reader = Rereader(schema, self.source)
+            self.label_reader.on_new_levels = lambda name, counts: self._new_classes.update(counts)
+
+    @property
+    def n_of_new_classes(self) -> int:
+        classes = self.model.pipeline.outcome.classes
+        if not (classes and self.labels) or self.model.target_column.kind == "category":
+            return self._new_classes.total()
+        cells = np.concatenate(self.labels)[:, 0]
+        return int((~np.isnan(cells) & ~np.isin(cells, classes[0])).sum())
 
 
 def _worth(reference: Reference, keys: Words) -> float:

@@ -34,7 +34,7 @@ def evaluate(
 ) -> Evaluation:
     """`model` is a model file, a `Model` or a fitted estimator, which needs its `target` named."""
     check_outputs([report], model, data)
-    pipeline, trained = open_model(model)
+    pipeline, trained = open_model(model, "evaluate")
     outcome, record = pipeline.outcome, trained.record if trained else None
     if not (name := target or outcome.name):
         raise HedgerowError("An estimator does not know its target's name. Give --target.")

@@ -53,10 +53,7 @@ def load_examples(
         raise HedgerowError(
             f'"{target}" is the target, and cannot also be a time, group or weight.'
         )
-    ignored = (
-        name for entry in roles.ignore for name in ([entry] if entry in names else entry.split(","))
-    )
-    left_out = set(map(table.name, ignored)) - {target}
+    left_out = set(table.named(roles.ignore)) - {target}
     if not len(table.cells):
         raise HedgerowError(
             f"There are no rows in {source}, only a header. Add the rows to learn from."
@@ -73,7 +70,7 @@ def load_examples(
         if export_to and own.type == "text" and name not in aside:
             aside[name] = "left out, as free text cannot be exported"
             notices.append(f'Left out column "{name}", as free text cannot be exported.')
-    features = _usable([own for name, own in typed.items() if name not in aside], notices)
+    features = usable([own for name, own in typed.items() if name not in aside], notices)
     try:
         if not features:
             raise HedgerowError(
@@ -165,7 +162,7 @@ def _treatment(column: TypedColumn, schema: Schema) -> str:
     return words + (f", missing in {counted(n_gaps, 'row')}" if n_gaps else "")
 
 
-def _usable(columns: Sequence[TypedColumn], notices: list[str]) -> list[TypedColumn]:
+def usable(columns: Sequence[TypedColumn], notices: list[str]) -> list[TypedColumn]:
     for column in columns:
         name, dtype = column.name, column.values.dtype
         if column.type == "identifier":

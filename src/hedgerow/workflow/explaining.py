@@ -7,7 +7,7 @@ import numpy as np
 
 from hedgerow.engine.arrays import Floats
 from hedgerow.errors import HedgerowError, check_jobs, counted, listed
-from hedgerow.files import PathLike, check_writable, whole_file
+from hedgerow.files import PathLike
 from hedgerow.model import Model
 from hedgerow.models.importances import importances
 from hedgerow.models.pipeline import Pipeline
@@ -46,17 +46,15 @@ def explain(
         raise HedgerowError("--reasons must be 1 or more.")
     if out is not None and data is None:
         raise HedgerowError("--out is for the reasons of rows. Name a file of rows too.")
-    pipeline, trained = open_model(model)
+    pipeline, trained = open_model(model, "explain")
     shares = trained.record.importances if trained else _impurity_shares(pipeline)
     explanation = Explanation(_text(pipeline, trained, max_depth), shares, [])
     if data is None:
         return explanation
-    from hedgerow.tables.writing import table_format, write_batches  # these import polars
+    from hedgerow.tables.writing import check_table_outputs, write_table  # these import polars
     from hedgerow.workflow.new_rows import encode_rows
 
-    if out is not None:
-        check_writable(out, model, data)
-        table_format(out)
+    check_table_outputs(out, [], model, data)
     (matrix,), _ = encode_rows(data, read_options(**overrides), [pipeline.schema])
     if pipeline.outcome.n_outputs > 1 or (trained is None and len(matrix) < N_TYPICAL):
         raise HedgerowError(
@@ -69,8 +67,7 @@ def explain(
         rows = matrix[start : start + _ROWS_BETWEEN_REPORTS]
         explanation.rows.extend(row_reasons(pipeline, rows, typical, shares, reasons, jobs))
     if out is not None:
-        with whole_file(out) as file:
-            write_batches(iter([explanation.to_frame()]), file, table_format(out), {})
+        write_table(explanation.to_frame(), out)
     return explanation
 
 

@@ -44,15 +44,23 @@ def export(
             from hedgerow.exports.onnx.writing import onnx_bytes
         content = onnx_bytes(pipeline)
         if pipeline.holds_rows:
-            notify("The export holds training rows, for svm or knn. Guard it as you do the data.")
+            notify("The export holds training rows. Guard it as you do the data.")
     else:
         from hedgerow.exports.sql.dialects import DIALECTS
         from hedgerow.exports.sql.writing import sql_text
 
-        own = DIALECTS[chosen("--dialect", (dialect or "duckdb").removesuffix("ql"), DIALECTS)]
+        own = DIALECTS[
+            chosen("--dialect", (dialect or "duckdb").lower().replace("gresql", "gres"), DIALECTS)
+        ]
         content = sql_text(
             pipeline, own, table or "data", [carry] if isinstance(carry, str) else carry
         )
+    for column in pipeline.schema.columns:
+        if column.notation.odd_shape and (to == "sql" or column.kind != "number"):
+            notify(
+                f'Column "{column.name}" was written like "{column.notation.odd_shape}". The '
+                "export stops at such text. Give it typed values, as hedgerow.read_table does."
+            )
     if out is not None:
         with whole_file(out) as file:
             file.write(content.encode() if isinstance(content, str) else content)

@@ -8,10 +8,13 @@ from typing import Any, BinaryIO, Unpack
 import numpy as np
 import polars as pl
 
+from hedgerow.engine.arrays import Floats
 from hedgerow.errors import HedgerowError, check_jobs, notify
 from hedgerow.files import PathLike, check_writable, whole_file
+from hedgerow.models.oddness import Flags
 from hedgerow.storage import open_model
 from hedgerow.tables.converting import as_polars
+from hedgerow.tables.extending import beside, notify_of_renaming
 from hedgerow.tables.options import Overrides, ReadOptions, read_options
 from hedgerow.tables.reading import find_name, is_path, open_rows
 from hedgerow.tables.rereading import Rereader
@@ -83,10 +86,15 @@ class _Scoring:
         self.rereader = Rereader(self.pipeline.schema, self.source)
         for name in options.types:
             find_name(name, self.pipeline.schema.names, "the model")
-        self.added = list(self._columns(np.empty((0, self.pipeline.outcome.width))))
+        self.added = list(self._columns(np.empty((0, self.pipeline.schema.n_columns))))
 
-    def _columns(self, answers: Any) -> dict[str, Any]:
-        columns = self.pipeline.columns(answers)
+    def _columns(self, matrix: Floats) -> dict[str, Any]:
+        pipeline, answers = self.pipeline, np.empty((0, self.pipeline.outcome.width))
+        answers = pipeline.answers(matrix, self.jobs) if len(matrix) else answers
+        columns: dict[str, Any] = pipeline.columns(answers)
+        if pipeline.outcome.kind == "outlier_score":
+            flags = Flags.of(pipeline, matrix.__getitem__, answers[:, 0], self.jobs)
+            columns |= flags.as_columns(pipeline.schema.names, len(matrix))
         if self.level is not None:
             if self.model is None:
                 raise HedgerowError("Intervals need a model from train. Leave out --level.")
@@ -113,34 +121,17 @@ class _Scoring:
         )
 
     def _scored(self) -> Iterator[Any]:
-        renamed: dict[str, str] = {}
         for cells, lines in self.batches:
-            matrices = self.rereader.matrices(cells, lines)
-            answers = np.concatenate([self.pipeline.answers(own, self.jobs) for own in matrices])
+            parts = [self._columns(own) for own in self.rereader.matrices(cells, lines)]
             self.n_rows += len(lines)
             self.on_progress(f"scored {self.n_rows:,} rows{self.source.progress}")
-            renamed = _renamed(cells, self.added)
-            yield _with_columns(cells, renamed, self._columns(answers))
+            yield beside(
+                cells, {name: _joined([own[name] for own in parts]) for name in self.added}
+            )
         for notice in (*self.source.all_notices(), *self.rereader.findings.notices()):
             notify(notice)
-        for name, kept_as in renamed.items():
-            notify(f'The input already has a column "{name}", which is kept as "{kept_as}".')
+        notify_of_renaming(cells, self.added)
 
 
-def _renamed(table: Any, added: list[str]) -> dict[str, str]:
-    taken, renamed = {*table.columns, *added}, {}
-    for name in sorted(set(added) & set(table.columns)):
-        renamed[name] = name
-        while renamed[name] in taken:
-            renamed[name] = f"input_{renamed[name]}"
-    return renamed
-
-
-def _with_columns(table: Any, renamed: dict[str, str], added: dict[str, Any]) -> Any:
-    if not isinstance(table, pl.DataFrame):
-        return table.rename(columns=renamed).assign(**added)
-    kept = [own.alias(renamed.get(own.name, own.name)) for own in table.iter_columns()]
-    new = [
-        pl.Series(name, own.tolist() if own.dtype == object else own) for name, own in added.items()
-    ]
-    return pl.DataFrame([*kept, *new])
+def _joined(parts: list[Any]) -> Any:
+    return pl.concat(parts) if isinstance(parts[0], pl.Series) else np.concatenate(parts)

@@ -1,18 +1,14 @@
 """The `train` verb: from a table to the best model, an honest score and a report."""
 
-import contextlib
 import math
 import time as clock
-import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Unpack
 
 import numpy as np
-import threadpoolctl
-from sklearn.exceptions import ConvergenceWarning
 
 from hedgerow.catalogue.preparing import SELECTIONS
-from hedgerow.errors import HedgerowError, check_jobs, chosen, listed, notify
+from hedgerow.errors import HedgerowError, check_jobs, check_rules, chosen, listed, notify
 from hedgerow.files import PathLike, check_outputs
 from hedgerow.model import Model
 from hedgerow.tables.options import Overrides, read_options
@@ -35,6 +31,7 @@ from hedgerow.workflow.planning import (
 from hedgerow.workflow.search import Search
 from hedgerow.workflow.splitting import split_rows
 from hedgerow.workflow.standings import judge_search
+from hedgerow.workflow.steadiness import steady_libraries
 from hedgerow.workflow.trials import Fitter
 from hedgerow.workflow.workers import Workers
 
@@ -112,7 +109,7 @@ def train(
     ranked = TrainingTable(rows.schema, rows.matrix, workers.n_threads)
     fitter = Fitter(rows, ranked, int(np.random.SeedSequence(seed).generate_state(1)[0]), selection)
     search = Search(plan, fitter, splits, judge, workers)
-    with _steady_libraries():
+    with steady_libraries():
         workers.deadline = started + _SEARCH_SHARE * (budget or math.inf)
         search.warm_up()
         with workers.catching_ctrl_c():
@@ -131,15 +128,6 @@ def train(
     return model
 
 
-@contextlib.contextmanager
-def _steady_libraries() -> Iterator[None]:
-    """BLAS rounds differently on more threads. And a fit that has not converged is still scored."""
-    with threadpoolctl.threadpool_limits(1), warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        warnings.filterwarnings("ignore", module=r"(sklearn|scipy)\.")
-        yield
-
-
 def _check_numbers(
     folds: int | None,
     holdout: float | None,
@@ -147,19 +135,17 @@ def _check_numbers(
     pca: float | None,
     seed: int,
 ) -> None:
-    for is_wrong, rule in (
-        (folds is not None and folds < 2, "--folds must be 2 or more"),
-        (holdout is not None and not 0 < holdout < 1, "--holdout must be between 0 and 1"),
-        (folds is not None and holdout is not None, "Give --folds or --holdout, and not both"),
-        (budget is not None and not budget > 0, "--budget must be a number of seconds above 0"),
+    check_rules(
+        (folds is None or folds >= 2, "--folds must be 2 or more"),
+        (holdout is None or 0 < holdout < 1, "--holdout must be between 0 and 1"),
+        (folds is None or holdout is None, "Give --folds or --holdout, and not both"),
+        (budget is None or budget > 0, "--budget must be a number of seconds above 0"),
         (
-            pca is not None and not 0 < pca < math.inf,
+            pca is None or 0 < pca < math.inf,
             "--pca must be a count of components, or a share below 1",
         ),
-        (seed < 0, "--seed must be 0 or more"),
-    ):
-        if is_wrong:
-            raise HedgerowError(f"{rule}.")
+        (seed >= 0, "--seed must be 0 or more"),
+    )
 
 
 def _selection(given: str | None) -> tuple[str, int | None] | None:

@@ -21,7 +21,7 @@ _NUMERIC = ("number", "boolean", "empty")
 
 
 class OnnxTarget(Target):
-    name = "onnx"
+    name, takes_rows = "onnx", True
 
     def __init__(self, schema: Schema, graph: Graph) -> None:
         super().__init__(schema)

@@ -7,7 +7,7 @@ from onnx import TensorProto
 
 from hedgerow.exports.algebra import Block
 from hedgerow.exports.columns import DAY, days_since_1970
-from hedgerow.exports.levels import level_keys
+from hedgerow.exports.levels import WHITE_SPACE, level_keys
 from hedgerow.exports.onnx.graph import Graph
 from hedgerow.tables.schema import Column
 from hedgerow.tables.values import GAP_WORDS
@@ -29,7 +29,14 @@ class Texts:
 
     def codes(self, column: Column, text: str) -> Block:
         trims, lowers, codes = level_keys(column)
-        text = self._trimmed(text) if trims else text
+        if trims:  # a graph can trim only plain spaces
+            text = self._trimmed(text)
+            codes = {
+                padded: code
+                for space in WHITE_SPACE[1:]
+                for key, code in codes.items()
+                for padded in (key + space, space + key)
+            } | codes
         found = self._node(
             "LabelEncoder",
             self._lowered(text) if lowers else text,
@@ -67,7 +74,7 @@ class Texts:
     def _checked(self, column: Column, text: str, pattern: str) -> tuple[str, Block]:
         """The text with gaps emptied, and NaN for them. Any other spelling stops the run."""
         text = self._lowered(self._trimmed(text))
-        words = sorted(GAP_WORDS)
+        words = sorted({*GAP_WORDS, *column.notation.gap_words})
         gap = self._node(
             "LabelEncoder",
             text,

@@ -4,19 +4,20 @@ from hedgerow.exports.levels import LevelKeys
 from hedgerow.exports.sql.dialects import Dialect
 from hedgerow.tables.parsing.small_types import TRUTH_MEANINGS
 from hedgerow.tables.schema import Column, Notation
+from hedgerow.tables.values import GAP_WORDS
 
-_COMMON_GAPS = ["", "na", "n/a", "nan", "null", "none", "?", "-"]
+_COMMON_GAPS = ("", "na", "n/a", "nan", "null", "none", "?", "-")
 
 
 def level_key(dialect: Dialect, cell: str, keys: LevelKeys) -> str:
     text = f"CAST({cell} AS TEXT)"
-    text = f"trim({text})" if keys.trims else text
+    text = dialect.trimmed(text) if keys.trims else text
     return dialect.lowered(text, all(map(str.isascii, keys.codes))) if keys.lowers else text
 
 
-def as_number(dialect: Dialect, cell: str, column: Column) -> str:
+def as_number(dialect: Dialect, cell: str, column: Column, is_brief: bool) -> str:
     """Text that cannot be read stops the query, since `predict` might have read it."""
-    text = f"trim(CAST({cell} AS TEXT))"
+    text = dialect.trimmed(f"CAST({cell} AS TEXT)")
     word, notation = dialect.lowered(text), column.notation
     kind = {"datetime": "date", "duration": "time"}.get(column.kind, column.kind)
     message = dialect.text(f'Column "{column.name}" has text that is not a plain {kind}: ')
@@ -35,15 +36,26 @@ def as_number(dialect: Dialect, cell: str, column: Column) -> str:
         iso = dialect.to_iso(text, order) if order in ("dmy", "mdy") else text
         value = dialect.to_instant(iso, failure)
     elif kind == "time":
-        value = dialect.to_duration(text, failure)
+        seconds = dialect.to_number(text, failure)
+        if notation.unit != "s":
+            seconds = f"CASE WHEN {dialect.is_text(cell)} THEN {failure} ELSE {seconds} END"
+        is_clock = f"{text} LIKE '%:%' OR {text} LIKE '% day%'"
+        value = f"CASE WHEN {is_clock} THEN {dialect.to_duration(text, failure)} ELSE {seconds} END"
     else:
         value = f"CAST({cell} AS {dialect.double})"
         plain = _plain_digits(dialect, word, notation)
         if plain != word or dialect.name == "sqlite":
             parsed = dialect.to_number(plain, failure)
+            if _are_shares(notation):  # a bare 12 could be 12% or 1200%
+                is_sure = f"{word} LIKE '%!%%' ESCAPE '!' OR abs({parsed}) <= 1"
+                parsed = f"CASE WHEN {is_sure} THEN {parsed} ELSE {failure} END"
             value = f"CASE WHEN {dialect.is_text(cell)} THEN {parsed} ELSE {value} END"
-    gaps = _COMMON_GAPS + [own.strip(" ").encode().lower().decode() for own in notation.variants]
+    gaps = sorted({*(_COMMON_GAPS if is_brief else GAP_WORDS), *notation.gap_words})
     return f"CASE WHEN NOT {word} IN {dialect.members(gaps)} THEN {value} END"
+
+
+def _are_shares(notation: Notation) -> bool:
+    return notation.unit == "%" and not notation.has_points
 
 
 def _plain_digits(dialect: Dialect, text: str, notation: Notation) -> str:
@@ -52,10 +64,12 @@ def _plain_digits(dialect: Dialect, text: str, notation: Notation) -> str:
 
     has_comma = notation.convention == ","
     if notation.unit:
-        is_share = notation.unit == "%" and not notation.has_points
-        text = replaced(replaced(text, " "), notation.unit, "e-2" * is_share)
+        text = replaced(replaced(text, " "), notation.unit, "e-2" * _are_shares(notation))
+    if notation.unit or notation.has_thousands:  # accountants write a loss in brackets
+        text = replaced(replaced(text, "(", "-"), ")")
     if notation.has_thousands:
         mark, point = (".", ",") if has_comma else (",", ".")
-        is_grouped = f"{text} || '{point}' LIKE '%{mark}___{point}%'"
+        digits = f"ltrim({text}, '+-') || '{point}'"
+        is_grouped = dialect.is_grouped(digits, mark, point)
         text = f"CASE WHEN {is_grouped} THEN {replaced(text, mark)} ELSE {text} END"
     return replaced(text, ",", ".") if has_comma else text

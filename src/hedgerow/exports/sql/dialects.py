@@ -7,6 +7,10 @@ from fractions import Fraction
 from typing import Any
 
 from hedgerow.errors import HedgerowError
+from hedgerow.exports.levels import WHITE_SPACE
+
+_DAY, _CLOCK = "[0-9]{4}[-/][0-9]{1,2}[-/][0-9]{1,2}", "[0-9]+:[0-9]{2}(:[0-9]{2}([.][0-9]+)?)?"
+_ZONE = "(Z|[-+][0-9]{2}(:?[0-9]{2})?)"
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,10 @@ class Dialect:
         """With only A to Z changed, at least where the text will be compared with ASCII alone."""
         return f"lower({text})"
 
+    def trimmed(self, text: str) -> str:
+        others = "".join(f" || chr({ord(own)})" for own in WHITE_SPACE[1:])
+        return f"trim({text}, ' '{others})"
+
     def is_text(self, cell: str) -> str:
         raise NotImplementedError
 
@@ -78,17 +86,25 @@ class Dialect:
         def seconds(kind: str) -> str:
             return f"CAST(extract(epoch FROM CAST({text} AS {kind})) AS {self.double})"
 
-        is_zoned = f"{text} ~ '.*:.*[-+A-Za-z].*'"
+        # An engine reads more than this, and not always as predict does: DuckDB ignores PM.
+        is_plain = self._matches(text, f"{_DAY}([ T]{_CLOCK}{_ZONE}?)?")
         return (
-            f"CASE WHEN NOT {text} ~ '^[0-9]{{4}}[-/].*' THEN {failure} "
-            f"WHEN {is_zoned} AND NOT {text} ~ '.*[AaPp][Mm]$' THEN {seconds('TIMESTAMPTZ')} "
+            f"CASE WHEN NOT {is_plain} THEN {failure} "
+            f"WHEN {self._matches(text, f'.*:.*{_ZONE}')} THEN {seconds('TIMESTAMPTZ')} "
             f"ELSE {seconds('TIMESTAMP')} END"
         )
 
     def to_duration(self, text: str, failure: str) -> str:
         seconds = f"CAST(extract(epoch FROM CAST({text} AS INTERVAL)) AS {self.double})"
-        number = self.to_number(text, failure)
-        return f"CASE WHEN {text} ~ '^[-0-9.]+$' THEN {number} ELSE {seconds} END"
+        is_plain = self._matches(text, f"-?[0-9]+ days?|(-?[0-9]+ days? )?-?{_CLOCK}")
+        return f"CASE WHEN {is_plain} THEN {seconds} ELSE {failure} END"
+
+    def is_grouped(self, digits: str, mark: str, point: str) -> str:
+        """Whether these, which end in the decimal mark, start with groups of thousands."""
+        return self._matches(digits, f"[1-9][0-9]{{0,2}}([{mark}][0-9]{{3}})+[{point}].*")
+
+    def _matches(self, text: str, pattern: str) -> str:
+        return f"({text}) ~ '^({pattern})$'"
 
 
 class DuckDb(Dialect):
@@ -150,8 +166,15 @@ class Sqlite(Dialect):
     def number(self, number: float) -> str:
         return repr(number).replace("nan", "NULL").replace("inf", "9e999")
 
+    def trimmed(self, text: str) -> str:
+        return f"trim({text}, char({', '.join(str(ord(own)) for own in WHITE_SPACE)}))"
+
     def is_text(self, cell: str) -> str:
         return f"typeof({cell}) = 'text'"
+
+    def is_grouped(self, digits: str, mark: str, point: str) -> str:
+        starts = (f"{digits} GLOB '[1-9]{'[0-9]' * n}{mark}???[{mark}{point}]*'" for n in range(3))
+        return f"({' OR '.join(starts)}) AND {digits} GLOB '*{mark}???{point}*'"
 
     def failure(self, message: str) -> str:
         return f"json_extract('0', {message})"  # a bad path, which the error quotes
@@ -170,17 +193,15 @@ class Sqlite(Dialect):
         return f"CASE WHEN {text} GLOB '[0-9][0-9][0-9]*' THEN {text} ELSE {iso} END"
 
     def to_instant(self, text: str, failure: str) -> str:
-        milliseconds = f"round((julianday(replace({text}, '/', '-')) - 2440587.5) * 86400000)"
-        return (
-            f"coalesce(CASE WHEN {text} GLOB '????[-/]??[-/]??*' THEN {milliseconds} / 1000 END, "
-            f"{failure})"
-        )
+        iso = f"replace({text}, '/', '-')"
+        milliseconds = f"round((julianday({iso}) - 2440587.5) * 86400000)"
+        is_real = f"date(substr({iso}, 1, 10), '+0 days') = substr({iso}, 1, 10)"  # not February 30
+        return f"coalesce(CASE WHEN {is_real} THEN {milliseconds} / 1000 END, {failure})"
 
     def to_duration(self, text: str, failure: str) -> str:
         rest = f"'00' || {_after_digits(text)}"
         milliseconds = f"round((julianday({rest}) - julianday('00:00')) * 86400000)"
-        clock = f"CAST({text} AS INTEGER) * 3600 + {milliseconds} / 1000"
-        return f"coalesce({clock}, {self.to_number(text, failure)})"
+        return f"coalesce(CAST({text} AS INTEGER) * 3600 + {milliseconds} / 1000, {failure})"
 
 
 def _after_digits(text: str) -> str:

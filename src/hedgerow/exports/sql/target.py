@@ -54,7 +54,7 @@ class SqlTarget(Target):
         if column.kind == "category":
             text = cells.level_key(self.dialect, self.cell(column.name), self._keys(index))
         else:
-            text = cells.as_number(self.dialect, self.cell(column.name), column)
+            text = cells.as_number(self.dialect, self.cell(column.name), column, self.is_readable)
         return self.query.add([text], True, column.name if self.is_readable else None)
 
     def _new_code(self, index: int) -> Part:

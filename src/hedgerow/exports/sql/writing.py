@@ -27,7 +27,10 @@ _MOST_READABLE_NODES = 2000
 def sql_text(pipeline: Pipeline, dialect: Dialect, table: str, carry: Sequence[str]) -> str:
     """`carry` names the table's columns that the result repeats."""
     schema, names = pipeline.schema, list(pipeline.columns(np.empty((0, pipeline.outcome.width))))
-    _refuse_alike(dialect, (schema.column(index).name for index in range(schema.n_inputs)))
+    _refuse_alike(
+        dialect, (schema.column(index).name for index in range(schema.n_inputs)), "Rename one"
+    )
+    _refuse_alike(dialect, names, "Rename one class")
     _refuse_huge(pipeline)
     if clashes := set(carry) & set(names):
         raise HedgerowError(f"The result has its own column {listed(clashes)}. Carry another.")
@@ -47,13 +50,13 @@ def _path(table: str) -> list[str]:
     return parts
 
 
-def _refuse_alike(dialect: Dialect, names: Iterable[str]) -> None:
+def _refuse_alike(dialect: Dialect, names: Iterable[str], remedy: str) -> None:
     seen: dict[object, str] = {}
     for name in names:
         if (other := seen.setdefault(dialect.name_key(name), name)) != name:
             raise HedgerowError(
                 f'{dialect.name} cannot tell the columns "{other}" and "{name}" apart. '
-                "Rename one, and train again."
+                f"{remedy}, and train again."
             )
 
 
@@ -84,7 +87,7 @@ def _computed(lowering: Lowering, target: SqlTarget) -> list[Part]:
         if chosen is not None:
             labels = list(map(target.dialect.literal, plain_labels(classes[index])))
             parts.append(target.choice(chosen.handle[0], labels))
-        parts += answers.handle
+        parts += answers.handle * (lowering.pipeline.outcome.kind != "cluster")
     return parts
 
 

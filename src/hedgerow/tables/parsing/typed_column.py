@@ -7,6 +7,7 @@ import polars as pl
 from hedgerow.errors import HedgerowError, counted
 from hedgerow.tables.parsing.labels import are_row_numbers
 from hedgerow.tables.parsing.numbers import are_points
+from hedgerow.tables.parsing.portable import with_spellings
 from hedgerow.tables.parsing.strays import Place, Strays
 from hedgerow.tables.schema import Notation
 from hedgerow.tables.sources.source import Source
@@ -32,8 +33,9 @@ class Draft:
     gap_words: tuple[str, ...] = ()
 
     def finish(self, values: pl.Series, notation: Notation) -> TypedColumn:
-        notation = notation._replace(variants=self.gap_words)
         kind = type_of(values.dtype) if values.count() else "empty"
+        if self.cells.dtype == pl.String:
+            notation = with_spellings(notation, kind, self.cells, values, self.gap_words)
         if self.asked == "identifier" or (not self.asked and are_row_numbers(self.name, values)):
             kind = "identifier"
         if kind == "number" and not notation.unit and are_points(values):

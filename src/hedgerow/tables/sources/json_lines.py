@@ -140,5 +140,11 @@ def _column(name: str, values: list[Any]) -> pl.Series:
         column = pl.Series(name, values, dtype, strict=False)
         if column.null_count() == values.count(None):  # else an integer overflowed
             return column
-    texts = [own if own is None or isinstance(own, str) else json.dumps(own) for own in values]
+    texts = [own if own is None or isinstance(own, str) else _text(own) for own in values]
     return pl.Series(name, texts, pl.String)
+
+
+def _text(value: Any) -> str:
+    """A typed 1.234 gets one more zero, or it might later be read as a thousand."""
+    text = json.dumps(value)
+    return text + "0" * (isinstance(value, float) and text[-4:-3] == "." and "e" not in text)

@@ -17,6 +17,7 @@ from hedgerow.tables.options import ReadOptions
 from hedgerow.tables.sources.arff import read_arff
 from hedgerow.tables.sources.decoding import Chunk, text_chunks
 from hedgerow.tables.sources.json_lines import read_json
+from hedgerow.tables.sources.lists import has_lists, read_lists
 from hedgerow.tables.sources.parquet import read_parquet, read_parquet_folder
 from hedgerow.tables.sources.source import Batch, Source
 
@@ -102,6 +103,8 @@ def _read_text(chunks: Iterator[Chunk], source: Source) -> Iterator[Batch]:
         raise HedgerowError(
             f"{source.name} is HTML or XML. Open it in a spreadsheet, and save it as xlsx or CSV."
         )
+    if has_lists(first, source):
+        return read_lists(chunks, source)
     from hedgerow.tables.sources.delimited import read_delimited  # slow to import
 
     return read_delimited(chunks, source)

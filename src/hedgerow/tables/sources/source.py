@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import PurePath
 from typing import NamedTuple
 
 import polars as pl
@@ -50,6 +51,11 @@ class Source:
     share_read: float | None = None
     notices: list[str] = field(default_factory=list)
     _left_out: dict[str, tuple[int, list[int]]] = field(default_factory=dict)
+
+    @property
+    def title(self) -> str:
+        """For a page that will be passed on, without the folders."""
+        return PurePath(self.name).name
 
     @property
     def unit(self) -> str:

@@ -1,0 +1,1 @@
+"""Dynamic programming for Markov decision processes."""
