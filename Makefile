@@ -3,9 +3,9 @@ UV := .tools/bin/uv
 BIN := .venv/bin
 DATA ?= ../shared/data
 SYNC := $(UV) sync --quiet --frozen --inexact --compile-bytecode --python $(PYTHON)
-DEVELOP := $(SYNC) --extra serve --extra onnx
+DEVELOP := $(SYNC) --extra serve --extra onnx --extra forecast
 ABOVE_THE_KERNELS := $(foreach name,processes reading_* scoring inspect features workflow catalogue \
-	honest_scores reports export serve drift cluster reduce plan,--ignore-glob='tests/test_$(name).py')
+	honest_scores reports export serve drift cluster reduce plan forecast images,--ignore-glob='tests/test_$(name).py')
 
 .PHONY: demo test test-bounds lint bench runtime development
 
@@ -16,10 +16,10 @@ demo: runtime
 	@echo "The report is build/credit.html"
 
 test: development
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 test-bounds: development
-	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=build/bounds $(BIN)/pytest $(ABOVE_THE_KERNELS)
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=build/bounds $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ABOVE_THE_KERNELS)
 
 lint: development
 	$(BIN)/ruff check .
@@ -34,8 +34,15 @@ bench: $(UV)
 runtime: $(UV)
 	$(SYNC) --no-dev
 
+# The usual PyTorch is a CUDA build of several GB. A folder in PIP_FIND_LINKS may hold a smaller one.
 development: $(UV)
 	$(DEVELOP)
+ifdef PIP_FIND_LINKS
+	$(UV) pip install --quiet --no-index --no-deps --find-links "$(PIP_FIND_LINKS)" torch
+	$(UV) pip install --quiet --compile-bytecode torch transformers
+else
+	$(UV) pip install --quiet --compile-bytecode --torch-backend auto torch transformers
+endif
 
 $(UV):
 	$(PYTHON) -m venv .tools

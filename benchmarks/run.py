@@ -10,6 +10,8 @@ import boosters
 import boosting
 import costs
 import discovery
+import forecasts
+import pictures
 import precision
 import production
 import readable
@@ -40,6 +42,8 @@ PARTS = (
     "outliers",
     "cluster",
     "plan",
+    "forecast",
+    "pictures",
     "memory",
     "first-use",
 )
@@ -97,6 +101,10 @@ def main():
             production.drift(options.data, options.sets)
         elif part in ("associate", "outliers", "cluster", "plan"):
             getattr(discovery, part)(options.data, n_rounds)
+        elif part == "forecast":
+            forecasts.compare(options.data, options.sets)
+        elif part == "pictures":
+            pictures.compare(options.data)
         elif part == "memory":
             costs.memory(options.data, n_threads)
         else:

@@ -84,16 +84,14 @@ def _rate(port, n_clients, requests):
 
 
 def speed(data, names, n_rounds):
-    columns = ("Set", "Clients", "hedgerow", "At quick effort", *peer_servers.PEERS, "Ratios")
+    columns = ("Set", "Clients", "hedgerow", *peer_servers.PEERS, "Ratios")
     print_header("One-row requests a second, one worker", *columns)
     for name in names or (*SETS, "california_housing", "spambase"):
         split = load(data, name)
         requests = [_request([own]) for own in split.frame_test[:2000].to_dicts()]
         with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
-            commands = []
-            for effort in ("normal", "quick"):
-                trained(split, effort=effort, out=(path := Path(folder, effort)))
-                commands.append((COMMAND, "serve", path, "--port"))
+            trained(split, out=(path := Path(folder, "ours")))
+            commands = [(COMMAND, "serve", path, "--port")]
             for peer in peer_servers.PEERS:
                 peer_servers.save(peer, split, path := Path(folder, peer))
                 commands.append((sys.executable, peer_servers.__file__, path))
@@ -102,7 +100,7 @@ def speed(data, names, n_rounds):
                 rounds = [
                     [_rate(own, n_clients, requests) for own in ports] for _ in range(n_rounds)
                 ]
-                ours, _, *theirs = rates = np.median(rounds, axis=0)
+                ours, *theirs = rates = np.median(rounds, axis=0)
                 ratios = ", ".join(f"{ours / own:.1f}" for own in theirs)
                 print_row(name, n_clients, *(f"{own:,.0f}" for own in rates), ratios)
 

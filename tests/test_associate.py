@@ -92,6 +92,22 @@ FILES = {
     "headed.csv": lambda own: "Item 1,Item 2,Item 3,Item 4\n" + lines(own, ",", 4),
     "long.csv": lambda own: long_table(own).write_csv(),
     "wider.csv": lambda own: long_table(own).with_columns(qty=1).write_csv(),
+    "details.csv": lambda own: (
+        long_table(own)
+        .select(order_date=pl.col("Order ID").str.len_chars(), item_price=1, product_category=1)
+        .hstack(long_table(own))
+        .write_csv()
+    ),
+    "members.csv": lambda own: (
+        long_table(own).rename({"Order ID": "Member_number"}).with_columns(n=1).write_csv()
+    ),
+    "keyed.csv": lambda own: (
+        "tid,a,b,c,d\n" + lines([[str(at), *one] for at, one in enumerate(own)], ",", 5)
+    ),
+    "quoted.csv": lambda own: lines([[f'"{item}"' for item in one] for one in own], "\0").replace(
+        "\0", ","
+    ),
+    "one cell.csv": lambda own: "".join(f'"{";".join(one)}"\n' for one in own),
     "unnamed.csv": lambda own: "a,b\n" + long_table(own).write_csv(include_header=False),
     "listed.csv": lambda own: pl.DataFrame(
         {"n": range(120), "items": list(map(";".join, own))}
@@ -114,6 +130,7 @@ def test_frames_of_lists_and_named_columns(baskets):
     odd = long_table(baskets).rename({"Order ID": "who", "Product": "what"}).with_columns(n=1)
     for data, options in (
         (pl.DataFrame({"bought": baskets}), {}),
+        (pl.DataFrame({"id": range(120), "bought": baskets}).to_pandas(), {}),
         (odd.to_pandas(), {"basket": "who", "item": "what"}),
     ):
         assert lifts(hedgerow.associate(data, support=0.05, confidence=0.25, **options)) == expected

@@ -159,3 +159,25 @@ def test_fuzzy_c_means_takes_frames_and_is_saved_whole(make_frame, tmp_path):
     loaded = hedgerow.load(tmp_path / "model")
     np.testing.assert_array_equal(loaded.predict_proba(table), found.predict_proba(table))
     assert loaded.objective_ == found.objective_
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("twist", ["rounded", "cities", "uneven", "few"])
+def test_groups_are_found_in_awkward_tables(method, twist, rng):
+    truth = np.repeat([0, 1, 2], {"uneven": [900, 50, 50], "few": 10}.get(twist, 100))
+    cells = np.array([[0, 0], [10, 20], [20, 10]])[truth] + rng.normal(0, 0.6, (len(truth), 2))
+    table = pl.DataFrame(cells.round() if twist == "rounded" else cells)
+    if twist == "cities":
+        city = rng.integers(6, size=len(truth))
+        table = table.with_columns(
+            city=np.array(list("abcdef"))[city], land=np.array(list("xxyyzz"))[city]
+        )
+    found = hedgerow.cluster(table, method=method)
+    assert (found.k, found.has_real_clusters) == (3, True)
+    assert adjusted_rand_score(truth, found.labels) > 0.9
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_spacing_of_ratings_makes_no_clusters(method, rng):
+    ratings = (3 + rng.normal(size=(600, 1)) + rng.normal(0, 0.6, (600, 2))).round().clip(1, 5)
+    assert not hedgerow.cluster(pl.DataFrame(ratings), method=method).has_real_clusters

@@ -40,6 +40,9 @@ def theirs(name):
 
 def excused(estimator):
     checks = (f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse"))
+    if isinstance(estimator, hedgerow.FuzzyCMeans):
+        sparse = ("check_estimator_sparse_array", "check_estimator_sparse_matrix")
+        return dict.fromkeys(sparse, "they take whatever has predict_proba for a classifier")
     if type(estimator).__name__ in COUNT_CASES:
         return dict.fromkeys(checks, "it counts cases")
     return dict.fromkeys(checks, "forests resample") if hasattr(estimator, "bootstrap") else {}

@@ -92,3 +92,10 @@ def test_copies_and_infinities(method, tmp_path):
     found = hedgerow.outliers(table, method=method, report=tmp_path / "page.html")
     assert np.isfinite(found.scores).all()
     assert set(found.flagged) == {200, 201, 202}
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_far_value_that_recurs_is_still_flagged(method, rng):
+    cells = rng.normal(size=(1000, 30))
+    cells[:15, 3] = 9999
+    assert set(hedgerow.outliers(pl.DataFrame(cells), method=method).flagged) >= set(range(15))

@@ -163,3 +163,12 @@ def test_the_command_on_a_file_as_people_type_it(run):
     assert pl.read_csv("plan.csv")["action"].to_list() == ["run", "mend", None]
     assert "mend" in Path("plan.html").read_text()
     assert "(terminal)" in run("plan", "machine.csv").stdout
+
+
+def test_a_column_that_could_change_the_answer_is_not_passed_over():
+    with pytest.raises(HedgerowError, match='If "chance" is that, rename it'):
+        hedgerow.plan(table(MACHINE).rename({"probability": "chance"}))
+    with pytest.raises(HedgerowError, match="has a reward, and no action"):
+        hedgerow.plan(table([*MACHINE, ("scrap", None, None, None, 50)]))
+    log = pl.DataFrame({"state": 0, "action": 0, "next_state": 0, "reward": 1, "done": [True]})
+    assert hedgerow.plan(log).values == {0: 1}

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from hedgerow.discover.flagging import outliers as outliers
     from hedgerow.discover.reducing import reduce as reduce
     from hedgerow.errors import HedgerowError as HedgerowError
+    from hedgerow.forecasting.verb import forecast as forecast
+    from hedgerow.images.generating import generate as generate
     from hedgerow.model import Model as Model
     from hedgerow.planning.deciding import plan as plan
     from hedgerow.server.running import serve as serve
@@ -64,6 +66,8 @@ _HOMES = {
     "evaluate": "workflow.evaluating",
     "explain": "workflow.explaining",
     "export": "workflow.exporting",
+    "forecast": "forecasting.verb",
+    "generate": "images.generating",
     "inspect": "workflow.inspecting",
     "load": "storage",
     "outliers": "discover.flagging",

@@ -13,6 +13,10 @@ class HedgerowError(ValueError):
     """Input that cannot be used. The message names the cause and the remedy."""
 
 
+class MissingExtraError(HedgerowError):
+    pass
+
+
 class Notice(UserWarning):
     """Something that hedgerow decided about the input, which the user should know."""
 
@@ -55,7 +59,7 @@ def needs_extra(extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise HedgerowError(
+        raise MissingExtraError(
             f'This needs the package "{error.name}". In a clone of hedgerow, run: '
             f"pip install '.[{extra}]'"
         ) from error

@@ -1,39 +1,11 @@
 """The verbs without a target: `cluster`, `outliers`, `reduce`, `associate` and `plan`."""
 
-import sys
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-import hedgerow
 from hedgerow.cli.arguments import AsJson, Data, Jobs, Report, option
-from hedgerow.cli.terminal import print_result, progress, reporting
-
-Out = Annotated[
-    Path | None, option("FILE", "Write the table: .csv, .tsv, .parquet, .jsonl or .xlsx.")
-]
-Save = Annotated[Path | None, option("FILE", "Write a model file, for predict.")]
-Ignore = Annotated[list[str] | None, option("COL", "A column to leave out. Repeatable.")]
-Seed = Annotated[int, option("N", "One seed gives one result.")]
-
-
-def _flag(name: str, text: str) -> Any:
-    return typer.Option(name, help=text)
-
-
-def _run(verb: str, given: dict[str, Any]) -> None:
-    """`given` has a command's arguments, whose names are those of the function."""
-    given = {name: own for name, own in (given | given["overrides"]).items() if own is not None}
-    data, as_json, _ = map(given.pop, ("data", "as_json", "overrides"))
-    with reporting(), progress(f"reading {data}") as show:
-        found = getattr(hedgerow, verb)(data, on_progress=show, **given)
-    print_result(found, as_json, given.get("report"))
-    for name, what in (("out", "table"), ("save", "model")):
-        if name in given:
-            print(f"Wrote the {what} to {given[name]}.", file=sys.stderr)
-    if "out" not in given and not as_json:
-        print("--out FILE writes the whole table.", file=sys.stderr)
+from hedgerow.cli.findings import Ignore, Out, Save, Seed, flag, run
 
 
 def cluster(
@@ -49,7 +21,7 @@ def cluster(
     report: Report = None,
     ignore: Ignore = None,
     all_columns: Annotated[
-        bool, _flag("--all-columns", "Keep columns that are unrelated to all others.")
+        bool, flag("--all-columns", "Keep columns that are unrelated to all others.")
     ] = False,
     radius: Annotated[
         float | None, option("R", "For dbscan, in standard deviations.", "chosen")
@@ -64,7 +36,7 @@ def cluster(
     **overrides: Any,
 ) -> None:
     """Find groups of alike rows, and describe each."""
-    _run("cluster", locals())
+    run("cluster", locals())
 
 
 def outliers(
@@ -83,7 +55,7 @@ def outliers(
     **overrides: Any,
 ) -> None:
     """Score how odd each row is, and name the columns that make it so."""
-    _run("outliers", locals())
+    run("outliers", locals())
 
 
 def reduce(
@@ -102,7 +74,7 @@ def reduce(
     **overrides: Any,
 ) -> None:
     """Give each row a few coordinates in place of its many columns."""
-    _run("reduce", locals())
+    run("reduce", locals())
 
 
 def associate(
@@ -123,7 +95,7 @@ def associate(
     **overrides: Any,
 ) -> None:
     """Find rules of which items go together. A .txt file has one basket a line."""
-    _run("associate", locals())
+    run("associate", locals())
 
 
 def plan(
@@ -142,12 +114,12 @@ def plan(
     terminal: Annotated[
         list[str] | None, option("STATE", "A state that ends it. Repeatable.")
     ] = None,
-    log: Annotated[bool, _flag("--log", "Each row is one observed step.")] = False,
-    all_steps: Annotated[bool, _flag("--all-steps", "With --horizon, give every step.")] = False,
+    log: Annotated[bool, flag("--log", "Each row is one observed step.")] = False,
+    all_steps: Annotated[bool, flag("--all-steps", "With --horizon, give every step.")] = False,
     out: Out = None,
     report: Report = None,
     as_json: AsJson = False,
     **overrides: Any,
 ) -> None:
     """Find the best action in each state of a Markov decision process."""
-    _run("plan", locals())
+    run("plan", locals())

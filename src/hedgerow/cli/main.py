@@ -14,6 +14,7 @@ from hedgerow.cli.arguments import AsJson, Data, Jobs, ModelFile, Report
 from hedgerow.cli.discovery import associate, cluster, outliers, plan, reduce
 from hedgerow.cli.production import drift, export, serve
 from hedgerow.cli.reading_options import with_reading_options
+from hedgerow.cli.series_and_pictures import forecast, generate
 from hedgerow.cli.terminal import print_result, progress, reporting
 from hedgerow.cli.train import train
 
@@ -172,8 +173,9 @@ def explain(
 
 app.command()(export)
 app.command()(serve)
-for verb in (drift, cluster, outliers, reduce, associate, plan):
+for verb in (drift, forecast, cluster, outliers, reduce, associate, plan):
     app.command()(with_reading_options(verb))
+app.command()(generate)
 
 
 def main() -> None:

@@ -11,7 +11,9 @@ from hedgerow.cli.terminal import print_result, progress, reporting
 
 def train(
     data: Data,
-    target: Annotated[str, option("COL", "The column to predict.")],
+    target: Annotated[
+        str | None, option("COL", "The column to predict. Pictures need none.")
+    ] = None,
     out: Annotated[Path | None, option("FILE", "Where to save the model.")] = None,
     report: Report = None,
     models: Annotated[
@@ -58,12 +60,21 @@ def train(
     export_to: Annotated[
         str | None, option("TARGET", "onnx or sql: use only what can be exported to it.")
     ] = None,
+    pretrained: Annotated[
+        str | None, option("NAME", "For pictures: a Hugging Face model, or its folder.")
+    ] = None,
+    image_size: Annotated[
+        int | None, option("N", "For cnn: the pixels along a side.", "the pictures', up to 64")
+    ] = None,
+    epochs: Annotated[
+        int | None, option("N", "For cnn: passes over the pictures.", "from --effort")
+    ] = None,
     seed: Annotated[int, option("N", "One seed gives one model.")] = 0,
     jobs: Jobs = None,
     as_json: AsJson = False,
     **overrides: Any,
 ) -> None:
-    """Compare models by cross-validation, and save the best."""
+    """Compare models by cross-validation, and save the best. DATA may be a folder of pictures."""
     settings, costs = pairs(set, "--set", "forest.max_depth=8"), pairs(cost, "--cost", "bad:good=5")
     with reporting(), progress(f"reading {data}") as show:
         model = hedgerow.train(
@@ -89,6 +100,9 @@ def train(
             costs=costs or None,
             keep=keep,
             export_to=export_to,
+            pretrained=pretrained,
+            image_size=image_size,
+            epochs=epochs,
             seed=seed,
             jobs=jobs,
             on_progress=show,

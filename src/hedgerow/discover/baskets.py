@@ -27,6 +27,11 @@ LAYOUTS = ("baskets", "long", "table")
 
 _BASKET = re.compile(r"(?i)basket|order|trans|invoice|receipt|cart|ticket|bill|session|^t?id$")
 _ITEM = re.compile(r"(?i)item|product|sku|description|article|goods")
+_BUYER = re.compile(r"(?i)customer|member|client|user")
+_KEY = re.compile(r"(?i)(id|no|number|code|key)$")
+_DETAIL = re.compile(
+    r"(?i)price|cost|count|qty|quant|amount|total|categ|type|group|date|time|status"
+)
 _NUMBERED = re.compile(r"(?i)(item|product|column|col)?[ _]?\(?s?\)?\d*")
 _ROWS_SEEN, _FEW_VALUES, _N_RANGES = 2000, 10, 4
 
@@ -53,9 +58,15 @@ class Layout(NamedTuple):
 
 
 def read_baskets(data: Any, options: ReadOptions, layout: Layout) -> Baskets:
+    if isinstance(data, np.ndarray) and data.ndim == 2 and np.isin(data, (0, 1)).all():
+        data = pl.DataFrame(data, list(map(str, range(data.shape[1]))), orient="row")
     if not (is_path(data) or is_frame(data)):
         return _of_lists(_given_lists(data), "the lists", "one basket a list")
-    if is_path(data) and layout.name in (None, "baskets") and not any(layout[1:]):
+    if (
+        is_path(data)
+        and layout.name in (None, "baskets")
+        and not (layout.basket or layout.item or layout.ignore)
+    ):
         is_sure = layout.name or ".txt" in Path(str(data).lower()).suffixes[-2:]
         options = replace(
             options, lists=lambda lines: bool(is_sure or _are_baskets(lines.to_list()))
@@ -79,7 +90,7 @@ def _given_lists(data: Any) -> list[list[str]]:
 
 def _are_baskets(lines: Sequence[Sequence[str | None]]) -> bool:
     """Their lengths vary, with no holes or repeats, and an item may stand in any place."""
-    lines = lines[1:_ROWS_SEEN]
+    lines = lines[:_ROWS_SEEN]
     filled = [[own for own in line if own and own.strip()] for line in lines]
     n_unfit = sum(
         len(set(own)) < len(own) or list(line[: len(own)]) != own
@@ -87,7 +98,8 @@ def _are_baskets(lines: Sequence[Sequence[str | None]]) -> bool:
     )
     firsts, seconds = ({own[at] for own in filled if len(own) > at} for at in (0, 1))
     is_mixed = 3 * len(firsts & seconds) >= min(len(firsts), len(seconds)) > 0
-    return len(set(map(len, filter(None, filled)))) > 1 and is_mixed and 5 * n_unfit < len(lines)
+    lengths = set(map(len, filter(None, filled[len(lines) > _FEW_VALUES :])))  # less any header
+    return len(lengths) > 1 and is_mixed and 5 * n_unfit < len(lines)
 
 
 def _without_header(lines: pl.Series, header_row: int | None) -> pl.Series:
@@ -109,9 +121,9 @@ def _of_lists(lists: Sequence[Sequence[Any]], source: str, reading: str) -> Bask
 
 def _of_pairs(owners: Longs, labels: pl.Series, source: str, reading: str) -> Baskets:
     """A basket with no item, such as a blank line, is none."""
-    labels, notices = as_labels("item", labels.alias(""))
+    labels, notices = as_labels(None, labels.alias(""))
     for notice in notices:
-        notify(f"{source} {notice.partition(' To keep them')[0]}")
+        notify(f"{source} {notice}")
     owners, labels = owners[labels.is_not_null().to_numpy()], labels.drop_nulls()
     is_used = np.bincount(owners) > 0
     return _coded((is_used.cumsum() - 1)[owners], labels, int(is_used.sum()), source, reading)
@@ -136,23 +148,26 @@ def _of_table(table: Table, layout: Layout) -> Baskets:
         cells.drop_in_place(name)
     if not (cells.height and cells.width):
         raise HedgerowError(f"There are no items in {source}. Add some rows.")
-    is_long = layout.name == "long" or layout.basket or layout.item
-    if is_long or layout.name is None:
-        item = table.name(layout.item) if layout.item else None
-        basket = table.name(layout.basket) if layout.basket else None
-        if listing := None if basket else _listing(cells, item):
+    item, basket = (own and table.name(own) for own in (layout.item, layout.basket))
+    if layout.name in (None, "long") or basket or item:
+        found_basket, found_item = _long_columns(cells, basket, item, False)
+        if not (found_basket and found_item) and (listing := _listing(cells, item)):
             reading = f'one basket a row, in "{listing}"'
-            return _of_listing(table, cells[listing].alias(""), reading)
-        basket, item = _long_columns(cells, basket, item, bool(is_long))
+            return _of_listing(table, _with_header(cells, listing), reading)
+        basket, item = _long_columns(cells, basket, item, bool(layout.name or basket or item))
         if basket and item:
             return _of_long(table, basket, item)
     if layout.name != "table" and not any(own.is_nested() for own in cells.dtypes):
-        texts = pl.DataFrame({name: as_text(own) for name, own in nameless_columns(cells)})
-        if layout.name == "baskets" or _are_baskets(texts[:_ROWS_SEEN].rows()):
-            written = (table.source.written_names.get(own, own) for own in cells.columns)
-            items = set(itertools.chain.from_iterable(texts[:_ROWS_SEEN].rows()))
-            header = list(written) if items.intersection(cells.columns) else []
-            return _of_lists([header, *texts.rows()], source, "one basket a row")
+        texts = {name: as_text(own) for name, own in nameless_columns(cells)}
+        if _BASKET.search(key := cells.columns[0]) and texts[key].is_unique().all():
+            del texts[key]
+        frame = pl.DataFrame(texts)
+        if layout.name == "baskets" or _are_baskets(frame[:_ROWS_SEEN].rows()):
+            lines = frame.rows()
+            items = set(itertools.chain.from_iterable(lines[:_ROWS_SEEN]))
+            header = [table.source.written_names.get(own, own) for own in texts]
+            first = header if items.intersection(header) else []
+            return _of_lists([first, *lines], source, "one basket a row")
     return _of_ordinary(table, set(table.cells.columns) - set(cells.columns))
 
 
@@ -169,8 +184,20 @@ def _listing(cells: pl.DataFrame, item: str | None) -> str | None:
     return None
 
 
+def _with_header(cells: pl.DataFrame, name: str) -> pl.Series:
+    """A lone column's header is the first basket, if it is made of items."""
+    own = cells[name].alias("")
+    if cells.width > 1 or own.dtype != pl.String:
+        return own
+    lists = _split(whole := pl.Series([name]).append(own))
+    return whole if lists[1:].explode().is_in(lists[0].implode()).any() else own
+
+
 def _split(cells: pl.Series) -> pl.Series:
     separator = max(",;|", key=lambda own: cells.str.contains(own, literal=True).sum())
+    if cells.str.contains(r"^\[.*\]$").all():  # as Python and JSON write lists
+        cells = cells.str.replace_all(r"""^\[['"]?|['"]?\]$""", "")
+        return cells.str.replace_all(r"""['"], ?['"]""", ",").str.split(",")
     return cells.str.split(separator)
 
 
@@ -187,28 +214,30 @@ def _long_columns(
     cells: pl.DataFrame, basket: str | None, item: str | None, is_sure: bool
 ) -> tuple[str | None, str | None]:
     """By their names or, of two columns, by the first holding many keys that each recur."""
-    free = [own for own in cells.columns if own not in (basket, item)]
     sizes = {
-        own: len(cells) / cells[own].n_unique() for own in free if not cells[own].dtype.is_nested()
+        name: len(own) / own.n_unique()
+        for name, own in nameless_columns(cells)
+        if not own.dtype.is_nested()
     }
-    keys = [
-        own for own in sizes if _BASKET.search(own) and 1 < sizes[own] <= max(50, len(cells) ** 0.5)
-    ]
-    basket = basket or next((own for own in keys if not _ITEM.search(own)), None)
-    named = [own for own in sizes if own != basket and _ITEM.search(own)]
-    item = item or min(named, key=lambda own: "id" in own.lower(), default=None)
-    if cells.width == 2 and len(sizes) == len(free):
-        first, second = cells.columns[
-            :: -1 if cells.columns[0] == item or cells.columns[1] == basket else 1
-        ]
-        has_keys = 1 < sizes.get(first, 2) < min(50, len(cells) / _FEW_VALUES)
-        if is_sure or basket or (item and sizes[first] > 1) or has_keys:
+    free = [own for own in sizes if own not in (basket, item) and not _DETAIL.search(own)]
+    keys = [own for own in free if 1 < sizes[own] <= max(50, len(cells) ** 0.5)]
+    named = [own for own in free if _ITEM.search(own)]
+    item = item or min(named, key=lambda own: bool(_KEY.search(own)), default=None)
+    for pattern in (_BASKET, _BUYER):
+        fitting = [own for own in keys if pattern.search(own) and own not in named]
+        basket = basket or max(fitting, key=lambda own: bool(_KEY.search(own)), default=None)
+    if len(sizes) == cells.width == 2:
+        first, second = cells.columns
+        first, second = (second, first) if item == first or basket == second else (first, second)
+        has_keys = 1 < sizes[first] < min(50, len(cells) / _FEW_VALUES)
+        has_items = len(cells) / sizes[second] > 3 and cells.n_unique() > 0.6 * len(cells)
+        if is_sure or (item and sizes[first] > 1) or (has_items and (basket or has_keys)):
             return first, second
     if is_sure and not (basket and item):
         raise HedgerowError(
             f"Name a long table's columns with --basket and --item, of {listed(cells.columns)}."
         )
-    if basket == item and basket:
+    if basket and basket == item:
         raise HedgerowError("--basket and --item must name two different columns.")
     return basket, item
 

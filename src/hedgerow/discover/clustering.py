@@ -9,7 +9,7 @@ import numpy as np
 from hedgerow.discover import density, partitioning
 from hedgerow.discover.density import MOST_CLUSTERS
 from hedgerow.discover.describing import describe
-from hedgerow.discover.partitioning import Grouping, Request
+from hedgerow.discover.partitioning import FEW_ROWS, Grouping, Request
 from hedgerow.discover.results import Clustering
 from hedgerow.discover.rows import Rows, read_rows
 from hedgerow.discover.scaling import FOR_CENTRES, FOR_DENSITY, filled, fit_scale, main_axes
@@ -76,6 +76,8 @@ def cluster(
     request = Request(k, radius, min_size, linkage, fuzziness, seed, on_progress)
     with steady_libraries():
         telling = telling_columns(every)
+        if every.n_rows < FEW_ROWS:  # too few to tell
+            telling = telling or list(range(every.schema.n_columns))
         rows = every if all_columns or not telling else every.only(telling)
         design, n_fitted, grouping = _fit(rows, method, request)
         is_real = grouping.is_real and bool(telling)
@@ -84,14 +86,23 @@ def cluster(
         on_progress("assigning the rows")
         pipeline, added = _assigned(rows, design, grouping)
         on_progress("describing the clusters")
-        clusters = describe(rows, added["cluster"])
+        clusters = describe(every, added["cluster"])
     reason = (
         grouping.reason if telling else "No two columns go together, and none falls into groups."
     )
     unused = [name for name in every.schema.names if name not in rows.schema.names]
     found = Clustering(
-        *(pipeline, rows, added, method, n_fitted, clusters),
-        *(grouping.settings, is_real, reason, grouping.evidence, unused),
+        pipeline,
+        rows,
+        added,
+        method,
+        n_fitted,
+        clusters,
+        grouping.settings,
+        is_real,
+        reason,
+        grouping.evidence,
+        unused,
     )
     if out is not None:
         rows.write(added, out)

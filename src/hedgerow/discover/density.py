@@ -11,6 +11,7 @@ from sklearn.cluster import DBSCAN, HDBSCAN
 from sklearn.metrics import pairwise_distances
 
 from hedgerow.discover.partitioning import MOST_TRIED, Grouping, Request
+from hedgerow.discover.structure import blurred
 from hedgerow.engine.arrays import Floats, Longs
 from hedgerow.errors import HedgerowError
 from hedgerow.models.distance_forms import NOISE, Exemplars
@@ -51,8 +52,11 @@ class _Survey:
         n_directions = spreads.sum() ** 2 / (spreads @ spreads)
         self._least_ratio = max(1.1, 2 ** (1 / n_directions))  # which doubles a ball's volume
 
+    def regions(self, radius: float) -> Longs:
+        return np.asarray(hierarchy.fcluster(self._tree, radius, "distance"))
+
     def _trial(self, radius: float) -> _Trial:
-        sizes = np.bincount(hierarchy.fcluster(self._tree, radius, "distance"))
+        sizes = np.bincount(self.regions(radius))
         kept = sizes[sizes >= self.min_size]
         return _Trial(radius, len(kept), float(1 - kept.sum() / sizes.sum()))
 
@@ -111,6 +115,7 @@ def _ratio(trials: list[_Trial]) -> float:
 
 
 def dbscan(points: Floats, request: Request) -> Grouping:
+    points = points if request.radius else blurred(points)
     survey = _Survey(points, request)
     plateau, is_real = survey.plateau(request.k)
     radius = request.radius or plateau[3 * len(plateau) // 4].radius
@@ -131,11 +136,16 @@ def dbscan(points: Floats, request: Request) -> Grouping:
 
 def hdbscan(points: Floats, request: Request) -> Grouping:
     """Lasting regions are not split. Where it finds none, all the rows are one cluster."""
-    survey = _Survey(points, request)
+    survey = _Survey(points := blurred(points), request)
     plateau, is_real = survey.plateau(None)
-    finest = plateau[0].radius if is_real and not request.min_size else 0.0
-    method = HDBSCAN(survey.min_size, survey.n_neighbours, finest, metric="precomputed", copy=False)
-    labels = _largest(method.fit(survey.distances).labels_, 1)
+    method = HDBSCAN(survey.min_size, survey.n_neighbours, metric="precomputed", copy=False)
+    labels = method.fit(survey.distances).labels_
+    if is_real and not request.min_size:
+        regions = survey.regions(plateau[0].radius)
+        for region in np.flatnonzero(np.bincount(regions) >= survey.min_size):
+            if len(parts := np.setdiff1d(labels[regions == region], NOISE)) > 1:
+                labels[np.isin(labels, parts) | (regions == region)] = parts[0]
+    labels = _largest(labels, 1)
     labels = labels if labels.max() > NOISE else np.zeros_like(labels)
     reaches = np.zeros(labels.max() + 2)
     np.maximum.at(reaches, labels, 2 * survey.cores)

@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow.discover.rows import Rows
-from hedgerow.discover.scaling import core_range, known_values
+from hedgerow.discover.scaling import MOST_LEVELS, core_range, known_values
 from hedgerow.engine.arrays import Floats, Longs
 from hedgerow.engine.problem import EXACT
 from hedgerow.engine.resampling import new_bootstrap
 from hedgerow.models.branching import Branching, Path
 from hedgerow.models.conditions import Condition
+from hedgerow.models.level_scores import level_codes
 from hedgerow.models.pipeline import Outcome, Pipeline
 from hedgerow.report.words import Words, brief_cell, level, percent
 from hedgerow.tables.schema import Column
@@ -51,8 +52,10 @@ def describe(rows: Rows, labels: Longs) -> list[Cluster]:
     for number in np.flatnonzero(sizes * len(seen) < _FEWEST_SEEN * rows.n_rows).tolist():
         seen = np.union1d(seen, np.flatnonzero(labels == number)[:_FEWEST_SEEN])
     matrix = rows.take(seen)
-    ranked, words = TrainingTable(schema, matrix, 1), Words(Pipeline(schema, Outcome(), ()))
     by_column = [_traits(own, matrix[:, at], labels[seen]) for at, own in enumerate(schema.columns)]
+    # A list of hundreds of levels would be no rule, but the rows learned by heart.
+    matrix[:, [len(own.levels) > MOST_LEVELS for own in schema.columns]] = np.nan
+    ranked, words = TrainingTable(schema, matrix, 1), Words(Pipeline(schema, Outcome(), ()))
     clusters = []
     for number, size in enumerate(sizes.tolist()):
         traits = [own[number] for own in by_column if number in own]
@@ -71,12 +74,13 @@ def describe(rows: Rows, labels: Longs) -> list[Cluster]:
 
 def _traits(column: Column, cells: Floats, labels: Longs) -> dict[int, Trait]:
     """For the clusters that this column sets apart."""
-    is_known = ~np.isnan(cells)
+    has_levels = column.kind in ("category", "boolean")
+    is_known = ~np.isnan(cells) | has_levels  # whose shares are of all the rows
     if not len(ascending := known_values(cells)):
         return {}
     cells, labels, traits = cells[is_known], labels[is_known], {}
-    compare = _of_levels if column.kind in ("category", "boolean") else _of_numbers
-    if compare is _of_numbers and (core := core_range(ascending))[0] < core[1]:
+    compare = _of_levels if has_levels else _of_numbers
+    if not has_levels and (core := core_range(ascending))[0] < core[1]:
         cells = cells.clip(1.5 * core[0] - core[1] / 2, 1.5 * core[1] - core[0] / 2)
     cells = cells.clip(ascending[0], ascending[-1])
     for number in np.unique(labels[labels >= 0]).tolist():
@@ -105,13 +109,14 @@ def _of_numbers(column: Column, cells: Floats, is_own: NDArray[np.bool_]) -> Tra
 
 
 def _of_levels(column: Column, cells: Floats, is_own: NDArray[np.bool_]) -> Trait:
-    codes = cells.astype(np.int64)
+    gap = len(column.levels) or 2
+    codes = level_codes(cells, gap)
     counts = np.bincount(codes)
     own = np.bincount(codes[is_own], minlength=len(counts))
     inside, outside, overall = (one / one.sum() for one in (own, counts - own, counts))
     at = int(np.argmax(inside - outside))
     difference = (inside[at] - overall[at]) / np.sqrt(max(0.05, overall[at] * (1 - overall[at])))
-    label = f"{column.name} is {level(brief_cell(column, at))}"
+    label = f"{column.name} is {'missing' if at == gap else level(brief_cell(column, at))}"
     text = f"{label}: {percent(inside[at])}, against {percent(outside[at])}"
     return Trait(column.name, label, float(difference), text)
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from hedgerow.discover.rows import Rows
-from hedgerow.discover.scaling import core_range, known_values
+from hedgerow.discover.scaling import core_range, known_values, without_far
 from hedgerow.engine.arrays import Floats, Records, for_kernel
 from hedgerow.engine.isolating import SPAN, grow_isolating
 from hedgerow.engine.nodes import COLUMN_SHIFT, LEAF_TAG, MISSING_RIGHT, NODE, Summaries, Trees
@@ -43,11 +43,14 @@ def fit_forest(rows: Rows) -> Predictor:
     state = rng.integers(2**64, size=1, dtype=np.uint64)
     trees = [_isolating(own, state) for own in np.split(seen(samples), N_TREES)]
     sample = seen(np.sort(rows.sample(_FENCE_ROWS)))
-    fences = [
-        own
-        for at, cells in enumerate(sample.T)
-        for own in _fences(at, cells, at in rows.schema.categories)
-    ]
+    fences: list[Tree] = []
+    for at, cells in enumerate(sample.T):
+        if len(known := known_values(cells)):
+            is_category = at in rows.schema.categories
+            near = known if is_category else without_far(known)
+            has_far_group = len(known) - len(near) > _RARE * len(known)
+            own = _fences(at, near, 1 - len(known) / len(cells), is_category)
+            (trees if has_far_group else fences).extend(own)
     if fences:  # where many rows are beyond some fence, that says less
         beyond = int(np.count_nonzero(_summed(fences).scores(sample, 1)))
         weight = min(1.0, max(_FEW_BEYOND * len(sample), _FEWEST_BEYOND) / max(1, beyond))
@@ -82,10 +85,8 @@ def _isolating(sample: Floats, state: Any) -> Tree:
     return nodes[:n_nodes], -math.log(2) * lengths / _path_length(size) / N_TREES, counts
 
 
-def _fences(column: int, cells: Floats, is_category: bool) -> Iterator[Tree]:
-    if not len(ascending := known_values(cells)):
-        return
-    if 1 - len(ascending) / len(cells) < _RARE and not is_category:
+def _fences(column: int, ascending: Floats, gap_share: float, is_category: bool) -> Iterator[Tree]:
+    if gap_share < _RARE and not is_category:
         yield _ladder(column, np.array([np.inf]), np.array([0, 2 * _STEP]), gap_rung=1)
     low, high = core_range(ascending)
     rises: Floats = _STEP * np.arange(len(_DISTANCES) + 1.0)

@@ -52,11 +52,12 @@ class Miner:
     def itemsets(self, least: int, most: int) -> list[Level] | None:
         """By size, from 1. None as soon as there prove to be more than `most`."""
         found, n_found = np.empty(most + 1, ITEMSET), 0
+        starts, items = self._baskets.starts, self._baskets.items
         heads = np.flatnonzero(self.counts >= least).tolist()
         for number, head in enumerate(heads):
             self._on_progress(f"item {number + 1:,} of {len(heads):,}: {n_found:,} itemsets")
             holders = self._holders[self._ends[head] - self.counts[head] : self._ends[head]]
-            n_new = mine(*self._baskets[1:3], head, holders, least, self._longest, found[n_found:])
+            n_new = mine(starts, items, head, holders, least, self._longest, found[n_found:])
             if n_new == FULL or n_found + n_new > most:
                 return None
             found["parent"][n_found + 1 : n_found + n_new] += n_found

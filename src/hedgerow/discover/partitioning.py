@@ -8,15 +8,15 @@ from scipy.cluster import hierarchy
 from sklearn.cluster import KMeans
 from sklearn.metrics import pairwise_distances, silhouette_score
 
-from hedgerow.discover.structure import n_apart
+from hedgerow.discover.structure import blurred, n_apart
 from hedgerow.engine.arrays import Floats, Longs
 from hedgerow.models.distance_forms import Centres, Exemplars
 from hedgerow.report.assessment import Chart, Line
 from hedgerow.trees.fuzzy_c_means import settle
 
-MOST_TRIED = 20
+MOST_TRIED, FEW_ROWS = 20, 50
 
-_ROWS_TO_CHOOSE_ON, _USUALLY_TRIED, _FEW_ROWS = 2500, 10, 50
+_ROWS_TO_CHOOSE_ON, _USUALLY_TRIED = 2500, 10
 _WELL_APART, _NEARLY_AS_GOOD, _ABOVE_CHANCE = 0.5, 0.7, 0.02  # silhouettes
 _FUZZINESSES, _LEAST_CRISPNESS, _LEAVES_DRAWN = (2.0, 1.5, 1.2, 1.1), 0.3, 40
 
@@ -49,11 +49,12 @@ class _Trial(NamedTuple):
 def kmeans(points: Floats, request: Request) -> Grouping:
     """`points` are in a random order, so the first are a sample."""
     sample = points[:_ROWS_TO_CHOOSE_ON]
-    choice = _choose(sample, lambda k: _means(sample, k, request.seed).labels_, request)
-    k = choice[0]
+    k, is_real, reason, evidence, charts = _choose(
+        sample, lambda k: _means(sample, k, request.seed).labels_, request
+    )
     start = _means(points[: max(len(sample), 100 * k)], k, request.seed, 10).cluster_centers_
     centres = KMeans(k, init=start, n_init=1, tol=1e-6).fit(points).cluster_centers_
-    return Grouping(Centres(centres), {"k": k}, *choice[1:])
+    return Grouping(Centres(centres), {"k": k}, is_real, reason, evidence, charts)
 
 
 def cmeans(points: Floats, request: Request) -> Grouping:
@@ -92,8 +93,9 @@ def _choose(
     points: Floats, labels_of: Callable[[int], Longs], request: Request
 ) -> tuple[int, bool, str, list[dict[str, Any]], list[Chart]]:
     """The best silhouette, unless more clusters are nearly as good and all lie apart."""
-    distances, trials = pairwise_distances(points), list[_Trial]()
     most = min(MOST_TRIED, len(np.unique(points, axis=0)), max(2, len(points) // 3))
+    points = blurred(points)
+    distances, trials = pairwise_distances(points), list[_Trial]()
     for k in range(2, most + 1):
         best = max(trials, key=lambda own: own.silhouette, default=None)
         if best and k > max(_USUALLY_TRIED, best.k + 2, trials[-1].groups_apart + 2):
@@ -110,7 +112,7 @@ def _choose(
         is_good = own.silhouette >= max(_WELL_APART, _NEARLY_AS_GOOD * best.silhouette)
         pick = own if is_good and own.groups_apart == own.k else pick
     by_chance = _chance_silhouette(points, pick.k, request.seed)
-    is_plain = len(points) < _FEW_ROWS and pick.silhouette > _NEARLY_AS_GOOD  # too few for a valley
+    is_plain = len(points) < FEW_ROWS and pick.silhouette > _NEARLY_AS_GOOD  # too few for a valley
     is_apart = is_plain or any(own.groups_apart > 1 for own in trials)
     reason = (
         f"Of 2 to {trials[-1].k} clusters, {pick.k} "

@@ -51,12 +51,13 @@ def lda(points: Floats, classes: Floats, count: int | None) -> Projected:
         found.scalings_[:, : min(kept, _at_most(count, n_found))],
         found.explained_variance_ratio_,
     )
-    axes = axes * _signs(axes)
+    loadings = axes * points.std(axis=0)[:, None]  # or a rare level would seem to matter most
+    axes, loadings = axes * _signs(loadings), loadings * _signs(loadings)
     reason = (
         f"They hold {percent(shares[:kept].sum())} of the variance between the "
         f"{len(found.classes_)} classes. New rows will part less well than these."
     )
-    return Projected(lambda own: (own - found.xbar_) @ axes, reason, axes, shares)
+    return Projected(lambda own: (own - found.xbar_) @ axes, reason, loadings, shares)
 
 
 def factor(points: Floats, count: int | None) -> Projected:

@@ -87,7 +87,7 @@ class Clustering(OfRows, Discovered):
             ]
         if self.unused_columns:
             lines.append(
-                f"Left out {listed(self.unused_columns)}: unrelated to every other column, and "
+                f"Left out {listed(self.unused_columns)}: unrelated to the other columns, and "
                 "with no groups of their own. --all-columns keeps them."
             )
         return lines + self._sampling("then every row was assigned")

@@ -14,7 +14,7 @@ from hedgerow.models.level_scores import level_codes
 
 MOST_LEVELS = 30  # of one column. A row of any rarer level is as far from each of these.
 
-_MOST_ROWS, _MOST_DONORS = 200_000, 2000
+_MOST_ROWS, _MOST_DONORS, _MANY_VALUES = 200_000, 2000, 20
 _TAIL, _FEWEST_IN_TAIL, _LARGEST, _FARTHEST = 0.005, 2, 1e150, 1e4
 
 
@@ -22,6 +22,19 @@ def core_range(ascending: Floats) -> tuple[float, float]:
     """All but the few most extreme values."""
     tail = min(max(_FEWEST_IN_TAIL, int(_TAIL * len(ascending))), len(ascending) // 10)
     return float(ascending[tail]), float(ascending[-1 - tail])
+
+
+def without_far(ascending: Floats) -> Floats:
+    """Less those that lie beyond a wide gap, as 9999 for "unknown" does."""
+    size, tail = len(ascending), len(ascending) // 16
+    low, high = ascending[tail], ascending[-1 - tail]
+    if len(np.unique(ascending[tail : size - tail])) < _MANY_VALUES:
+        return ascending
+    spans = np.maximum(ascending[:-1] - low, high - ascending[1:])  # of the values inside each gap
+    gaps = np.flatnonzero(np.diff(ascending) > spans / 2) + 1
+    return ascending[
+        gaps[gaps <= tail].max(initial=0) : gaps[gaps >= size - tail].min(initial=size)
+    ]
 
 
 def known_values(cells: Floats) -> Floats:
@@ -63,7 +76,7 @@ def fit_scale(rows: Rows, scaling: Scaling) -> Design:
 def _curve(column: int, known: Floats, scaling: Scaling) -> Curve | None:
     if not len(known) or known[0] == known[-1]:
         return None
-    low, high = core_range(known)
+    low, high = core_range(without_far(known) if scaling == FOR_OUTLIERS else known)
     margin = (high - low) / 2 if scaling.tames and low < high else math.inf
     drawn_in = known.clip(low - margin, high + margin)
     knots, mean = drawn_in[[0, -1]], drawn_in.mean()

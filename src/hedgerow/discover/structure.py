@@ -24,12 +24,13 @@ def telling_columns(rows: Rows) -> list[int]:
     if rows.schema.n_columns > _MOST_COLUMNS:
         return list(range(rows.schema.n_columns))
     matrix, categories = rows.take(rows.sample(_ROWS_SEEN)), rows.schema.categories
-    is_related = _are_related([_coded(own, at in categories) for at, own in enumerate(matrix.T)])
-    return [
-        at
-        for at, own in enumerate(matrix.T)
-        if is_related[at] or (at not in categories and _has_peaks(known_values(own)))
-    ]
+    related = _relations([_coded(own, at in categories) for at, own in enumerate(matrix.T)])
+    is_number = np.isin(np.arange(len(related)), categories, invert=True)
+    has_peaks = is_number & [_has_peaks(known_values(own)) for own in matrix.T]
+    is_telling = has_peaks | related.any(axis=1)
+    if has_peaks.any():  # labels that go only with each other, as a city and its country do
+        is_telling &= is_number | related[:, is_number].any(axis=1)
+    return np.flatnonzero(is_telling).tolist()
 
 
 def _coded(cells: Floats, is_category: bool) -> Longs:
@@ -44,7 +45,7 @@ def _coded(cells: Floats, is_category: bool) -> Longs:
     return np.unique(codes, return_inverse=True)[1]
 
 
-def _are_related(columns: list[Longs]) -> NDArray[np.bool_]:
+def _relations(columns: list[Longs]) -> NDArray[np.bool_]:
     """By chi-squared, for every pair at once."""
     sizes, n_rows = np.array([own.max() + 1 for own in columns]), len(columns[0])
     starts, flags = sizes.cumsum() - sizes, np.zeros((n_rows, sizes.sum()), np.float32)
@@ -56,7 +57,7 @@ def _are_related(columns: list[Longs]) -> NDArray[np.bool_]:
     n_free = np.outer(sizes - 1, sizes - 1).clip(1)
     is_sure = special.chdtrc(n_free, statistics) < _BY_CHANCE / len(columns)
     room = n_rows * np.minimum.outer(sizes - 1, sizes - 1)
-    return np.asarray((is_sure & (statistics - n_free > _LEAST_STRENGTH**2 * room)).any(axis=1))
+    return np.asarray(is_sure & (statistics - n_free > _LEAST_STRENGTH**2 * room))
 
 
 def _has_peaks(ascending: Floats) -> bool:
@@ -78,6 +79,15 @@ def _is_valley(count: Longs, peak: Longs, by_chance: float) -> NDArray[np.bool_]
     return np.asarray(
         (count <= _VALLEY * peak) & (special.bdtr(count, count + peak, 0.5) < by_chance)
     )
+
+
+def blurred(points: Floats) -> Floats:
+    """Rounded values, spread over what they were rounded from: their spacing is no valley."""
+    steps = np.zeros(points.shape[1])
+    for at, cells in enumerate(points.T):
+        if 3 <= len(distinct := np.unique(cells)) <= len(cells) / 2:
+            steps[at] = np.quantile(np.diff(distinct), 0.25, method="lower")
+    return np.asarray(points + steps * (np.random.default_rng(0).random(points.shape) - 0.5))
 
 
 def n_apart(points: Floats, labels: Longs) -> int:

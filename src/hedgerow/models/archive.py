@@ -17,7 +17,7 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from hedgerow.errors import HedgerowError
+from hedgerow.errors import HedgerowError, MissingExtraError
 from hedgerow.files import PathLike, whole_file
 
 FORMAT_VERSION = 1
@@ -119,7 +119,7 @@ def open_archive(path: PathLike) -> Iterator[Document]:
                 return _read_array(archive, entry)
 
             yield json.loads(text, object_hook=restore)
-    except _NewerFileError:
+    except (SoundFileError, MissingExtraError):
         raise
     except _DAMAGE as error:
         raise HedgerowError(
@@ -127,15 +127,15 @@ def open_archive(path: PathLike) -> Iterator[Document]:
         ) from error
 
 
-class _NewerFileError(HedgerowError):
-    pass
+class SoundFileError(HedgerowError):
+    """The file is not damaged, though it cannot be used."""
 
 
 def _check_version(path: PathLike, document: Document) -> None:
     require(document["format"] == "hedgerow", "it has another format")
     version = whole(document["version"], 1, math.inf)
     if version > FORMAT_VERSION:
-        raise _NewerFileError(
+        raise SoundFileError(
             f"{path} was saved by a newer hedgerow, in format version {version}. "
             f"This one reads up to version {FORMAT_VERSION}: upgrade hedgerow."
         )

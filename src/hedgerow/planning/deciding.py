@@ -53,7 +53,7 @@ def plan(
     )
     check_table_outputs(out, [report], transitions)
     table = read_cells(transitions, read_options(**overrides), on_progress)
-    ends = [terminal] if isinstance(terminal, str | int) else terminal
+    ends = [terminal] if np.isscalar(terminal) else terminal
     process = read_process(table, list(map(str, ends)), log)
 
     if horizon is None:

@@ -1,6 +1,7 @@
 """A Markov decision process as sparse arrays, from a table of transitions or a log of steps."""
 
 import functools
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,7 @@ from hedgerow.errors import HedgerowError, counted, listed, notify, suggestion
 from hedgerow.tables.parsing.conventions import settle
 from hedgerow.tables.parsing.labels import as_labels
 from hedgerow.tables.parsing.numbers import Numbers, is_currency
+from hedgerow.tables.parsing.small_types import truth_values
 from hedgerow.tables.parsing.typed_column import as_text
 from hedgerow.tables.reading import Table
 from hedgerow.tables.spellings import name_key
@@ -24,7 +26,9 @@ _HEADERS = {
     "next_state": ("next state", "nextstate", "next-state", "to state", "next"),
     "probability": ("probability", "prob", "p"),
     "reward": ("reward",),
+    "done": ("done", "terminated", "terminal"),
 }
+_OF_A_LOG = re.compile(r"(?i)episode|step|time|date|trunc|note|comment|^t$|id$|^$|unnamed")
 _ROUNDING, _EXACT = 1.001e-3, 1e-9  # three times 0.333 is 1
 
 
@@ -64,6 +68,11 @@ def read_process(table: Table, terminal: Sequence[str], is_log: bool) -> Process
     sources, targets = places
     _refuse(table, sources < 0, "has no state")
     is_step = ~np.isin(sources, _ends(states, terminal)) & ((action_codes >= 0) | (targets >= 0))
+    if "done" in names:
+        is_done = truth_values(as_text(cells["done"].alias("")), True).fill_null(False)
+        targets = np.where(is_done.to_numpy(), -1, targets)
+    is_paid = as_text(cells["reward"].alias("")).str.contains("[1-9]").fill_null(False).to_numpy()
+    _refuse(table, is_paid & (action_codes < 0), "has a reward, and no action that earns it")
     _refuse(table, is_step & (action_codes < 0), "has no action")
     rewards = _numbers(table, names["reward"], is_step)
     weights = np.ones(len(sources))
@@ -95,15 +104,21 @@ def _headers(table: Table, is_log: bool) -> dict[str, str]:
     for role, keys in _HEADERS.items():
         if (found := next(filter(by_key.__contains__, keys), None)) is not None:
             names[role] = by_key[found]
-    for role in [own for own in _HEADERS if own not in names]:
-        hint = suggestion(role, set(table.cells.columns) - set(names.values()))
-        if role != "probability" or (hint and not is_log):
-            raise HedgerowError(
-                f'There is no column "{role}" in {table.source.name}.{hint} It needs '
-                "state, action, next_state, reward and, unless it is a log, probability."
-            )
+    others = [own for own in table.cells.columns if own not in names.values()]
+    for role in [own for own in ("state", "action", "next_state", "reward") if own not in names]:
+        raise HedgerowError(
+            f'There is no column "{role}" in {table.source.name}.{suggestion(role, others)} It '
+            "needs state, action, next_state, reward and, unless it is a log, probability."
+        )
     if is_log:
         names.pop("probability", None)
+    elif "probability" not in names and (
+        unknown := [own for own in others if not _OF_A_LOG.search(own)]
+    ):
+        raise HedgerowError(
+            f'There is no column "probability" in {table.source.name}. If {listed(unknown, 3)} is '
+            "that, rename it. If each row is one observed step, give --log."
+        )
     return names
 
 
@@ -121,9 +136,9 @@ def _coded(name: str, *columns: pl.Series) -> tuple[pl.Series, list[Longs]]:
     """The labels in order of first mention, and each column's codes, with -1 for a blank."""
     cells = pl.concat([own.alias(name) for own in columns])
     if not cells.dtype.is_integer():
-        cells, notices = as_labels(name, as_text(cells))
+        cells, notices = as_labels(None, as_text(cells))
         for notice in notices:
-            notify(f'Column "{name}" {notice.partition(" To keep them")[0]}')
+            notify(f'Column "{name}" {notice}')
         if cells.str.contains(r"^(0|-?[1-9][0-9]{0,17})(\.0)?$").all():
             cells = cells.str.strip_suffix(".0").cast(pl.Int64)
     labels = cells.drop_nulls().unique(maintain_order=True)

@@ -9,7 +9,7 @@ class Line(NamedTuple):
     x: Any
     y: Any
     label: str = ""
-    style: str = "line"  # or "dots", "steps", "marked" or "guide"
+    style: str = "line"  # or "dots", "steps", "marked", "guide", "band" or "pieces"
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Chart:
     bars: Sequence[tuple[str, float]] = ()  # in place of lines
     is_log: bool = False
     has_x_axis: bool = True
+    is_wide: bool = False
 
 
 class Confusion(NamedTuple):

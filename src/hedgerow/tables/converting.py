@@ -13,6 +13,7 @@ from hedgerow.tables.values import kind_of, level_text
 
 Dtypes = dict[str, pl.DataType]
 
+_LISTS = (list, set, frozenset, np.ndarray)
 _TEMPORAL: Dtypes = {
     "date": pl.Datetime("us"),
     "datetime": pl.Datetime("us"),
@@ -28,8 +29,25 @@ def as_polars(frame: Any) -> pl.DataFrame:
     if isinstance(frame, pl.DataFrame):
         return frame
     refuse_repeats(names)
-    columns = map(as_series, read_columns(frame, range(len(names))))
-    return pl.DataFrame(dict(zip(names, columns, strict=True)))
+    lists = {at: _as_lists(own) for at, (_, own) in enumerate(frame.items()) if _holds_lists(own)}
+    plain = map(as_series, read_columns(frame, [at for at in range(len(names)) if at not in lists]))
+    return pl.DataFrame(
+        {name: lists[at] if at in lists else next(plain) for at, name in enumerate(names)}
+    )
+
+
+def _holds_lists(series: Any) -> bool:
+    first = (
+        next((own for own in series.array if own is not None), None)
+        if series.dtype == object
+        else None
+    )
+    return isinstance(first, _LISTS)
+
+
+def _as_lists(series: Any) -> pl.Series:
+    lists = [list(map(level_text, own)) if isinstance(own, _LISTS) else None for own in series]
+    return pl.Series(lists, dtype=pl.List(pl.String))
 
 
 def as_series(cells: Cells) -> pl.Series:

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from hedgerow.engine.arrays import Floats, Longs
 from hedgerow.errors import HedgerowError, check_jobs, counted, notify
 from hedgerow.files import PathLike, check_outputs, write_page
+from hedgerow.images.finding import are_pictures
 from hedgerow.model import Model
 from hedgerow.models.pipeline import Outcome, Pipeline
 from hedgerow.report.evaluation import Evaluation
-from hedgerow.storage import open_model
+from hedgerow.storage import open_image_model, open_model
 from hedgerow.tables.options import Overrides, read_options
 from hedgerow.tables.schema import Column, Schema
 from hedgerow.tables.values import level_text
@@ -31,9 +32,14 @@ def evaluate(
     weight: str | None = None,
     jobs: int | None = None,
     **overrides: Unpack[Overrides],
-) -> Evaluation:
+) -> Any:
     """`model` is a model file, a `Model` or a fitted estimator, which needs its `target` named."""
     check_outputs([report], model, data)
+    if are_pictures(data):
+        model = open_image_model(model)
+        from hedgerow.images.scoring import evaluate_images  # imports PyTorch
+
+        return evaluate_images(model, data, report, jobs)
     pipeline, trained = open_model(model, "evaluate")
     outcome, record = pipeline.outcome, trained.record if trained else None
     if not (name := target or outcome.name):

@@ -7,7 +7,8 @@ import numpy as np
 
 from hedgerow.engine.arrays import Floats
 from hedgerow.errors import HedgerowError, check_jobs, counted, listed
-from hedgerow.files import PathLike
+from hedgerow.files import PathLike, check_outputs
+from hedgerow.images.finding import are_pictures
 from hedgerow.model import Model
 from hedgerow.models.importances import importances
 from hedgerow.models.pipeline import Pipeline
@@ -16,7 +17,7 @@ from hedgerow.report.explanation import Explanation, Reason, RowReasons
 from hedgerow.report.model_text import model_text
 from hedgerow.report.training_text import Summary, joined
 from hedgerow.report.words import cell_text
-from hedgerow.storage import open_model
+from hedgerow.storage import open_image_model, open_model
 from hedgerow.tables.features import NGrams
 from hedgerow.tables.options import Overrides, read_options
 from hedgerow.tables.schema import Schema
@@ -36,7 +37,7 @@ def explain(
     jobs: int | None = None,
     on_progress: Callable[[str], None] = lambda step: None,
     **overrides: Unpack[Overrides],
-) -> Explanation:
+) -> Any:
     """`model` is a model file, a `Model` or a fitted estimator, and `data` a file or a frame.
 
     With `data`, each row gets its main `reasons`, which are also written to `out` as a table.
@@ -46,6 +47,12 @@ def explain(
         raise HedgerowError("--reasons must be 1 or more.")
     if out is not None and data is None:
         raise HedgerowError("--out is for the reasons of rows. Name a file of rows too.")
+    if are_pictures(data):
+        check_outputs([out], model, data)
+        model = open_image_model(model)
+        from hedgerow.images.scoring import explain_images  # imports PyTorch
+
+        return explain_images(model, data, out, jobs, on_progress)
     pipeline, trained = open_model(model, "explain")
     shares = trained.record.importances if trained else _impurity_shares(pipeline)
     explanation = Explanation(_text(pipeline, trained, max_depth), shares, [])

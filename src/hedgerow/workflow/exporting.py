@@ -6,7 +6,7 @@ from typing import Any
 
 from hedgerow.errors import HedgerowError, chosen, needs_extra, notify
 from hedgerow.files import PathLike, check_outputs, whole_file
-from hedgerow.storage import open_model
+from hedgerow.storage import OfPicturesError, open_image_model, open_model
 
 TARGETS = ("onnx", "sql")
 
@@ -31,6 +31,26 @@ def export(
         raise HedgerowError("Give --to onnx or --to sql.")
     to = chosen("--to", to or suffix, TARGETS)
     check_outputs([out], model)
+    try:
+        content = _of_a_table(model, to, table, dialect, carry, readable)
+    except OfPicturesError:
+        if to != "onnx":
+            raise HedgerowError("A model of pictures can be exported only --to onnx.") from None
+        content = open_image_model(model).to_onnx()
+    if out is not None:
+        with whole_file(out) as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+    return content
+
+
+def _of_a_table(
+    model: Any,
+    to: str,
+    table: str | None,
+    dialect: str | None,
+    carry: str | Sequence[str],
+    readable: bool,
+) -> str | bytes:
     pipeline, trained = open_model(model)
     if readable:
         if trained is None:
@@ -61,7 +81,4 @@ def export(
                 f'Column "{column.name}" was written like "{column.notation.odd_shape}". The '
                 "export stops at such text. Give it typed values, as hedgerow.read_table does."
             )
-    if out is not None:
-        with whole_file(out) as file:
-            file.write(content.encode() if isinstance(content, str) else content)
     return content

@@ -11,8 +11,9 @@ import polars as pl
 from hedgerow.engine.arrays import Floats
 from hedgerow.errors import HedgerowError, check_jobs, notify
 from hedgerow.files import PathLike, check_writable, whole_file
+from hedgerow.images.finding import are_pictures
 from hedgerow.models.oddness import Flags
-from hedgerow.storage import open_model
+from hedgerow.storage import open_image_model, open_model
 from hedgerow.tables.converting import as_polars
 from hedgerow.tables.extending import beside, notify_of_renaming
 from hedgerow.tables.options import Overrides, ReadOptions, read_options
@@ -39,6 +40,8 @@ def predict(
     pandas frame for pandas input. With `out`, a file's rows go there as they are scored, and the
     result is their number. For a number, `level` adds `lower` and `upper`.
     """
+    if out is None and are_pictures(data):
+        return _of_pictures(model, data, jobs, on_progress)
     if out is None:
         scoring = _Scoring(model, data, jobs, on_progress, read_options(**overrides), level)
         return pl.concat(scoring.typed()) if is_path(data) else scoring.of_frame()
@@ -59,6 +62,9 @@ def write_predictions(
     **overrides: Unpack[Overrides],
 ) -> int:
     """From text to text, cells pass as they were written."""
+    if are_pictures(data):
+        write_batches(iter([table := _of_pictures(model, data, jobs, on_progress)]), file, form, {})
+        return len(table)
     scoring = _Scoring(model, data, jobs, on_progress, read_options(**overrides), level)
     with contextlib.closing(scoring.batches):
         if not is_path(data):
@@ -67,6 +73,16 @@ def write_predictions(
             batches = scoring.typed(keeps_text=form in SEPARATORS)
         write_batches(batches, file, form, scoring.source.written_names)
     return scoring.n_rows
+
+
+def _of_pictures(
+    model: Any, data: Any, jobs: int | None, on_progress: Callable[[str], None]
+) -> pl.DataFrame:
+    check_jobs(jobs)
+    model = open_image_model(model)
+    from hedgerow.images.scoring import predict_images  # imports PyTorch
+
+    return predict_images(model, data, jobs, on_progress)
 
 
 class _Scoring:

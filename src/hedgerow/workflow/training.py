@@ -8,9 +8,17 @@ from typing import Any, Unpack
 import numpy as np
 
 from hedgerow.catalogue.preparing import SELECTIONS
-from hedgerow.errors import HedgerowError, check_jobs, check_rules, chosen, listed, notify
+from hedgerow.errors import (
+    HedgerowError,
+    check_jobs,
+    check_rules,
+    chosen,
+    listed,
+    needs_extra,
+    notify,
+)
 from hedgerow.files import PathLike, check_outputs
-from hedgerow.model import Model
+from hedgerow.images.finding import are_pictures
 from hedgerow.tables.options import Overrides, read_options
 from hedgerow.tables.reading import read_cells
 from hedgerow.threads import thread_count
@@ -41,7 +49,7 @@ _SEARCH_SHARE, _REFIT_SHARE = 0.65, 0.92  # of the budget, by which each must en
 
 def train(
     data: Any,
-    target: str,
+    target: str | None = None,
     *,
     out: PathLike | None = None,
     report: PathLike | None = None,
@@ -63,21 +71,63 @@ def train(
     costs: Any = None,
     keep: str | None = None,
     export_to: str | None = None,
+    pretrained: str | None = None,
+    image_size: int | None = None,
+    epochs: int | None = None,
     seed: int = 0,
     jobs: int | None = None,
     on_progress: Callable[[str], None] = lambda step: None,
     **overrides: Unpack[Overrides],
-) -> Model:
+) -> Any:
     """Compare learners on a file or a frame, and return the best, fitted on every row.
 
     The options are those of the command. `budget` is in seconds, `set` maps names such as
     "forest.max_depth" to values, and `costs` maps (true, predicted) pairs to amounts.
+    A table gives a `Model`. A folder of pictures, or an .npz file, needs no target and gives an
+    `ImageModel`.
     """
     started, ignore = clock.monotonic(), [ignore] if isinstance(ignore, str) else list(ignore)
     _check_numbers(folds, holdout, budget, pca, seed)
     check_jobs(jobs)
     check_outputs([out, report], data)
-    effort, named = chosen("--effort", effort, EFFORTS), model_names(models)
+    effort = chosen("--effort", effort, EFFORTS)
+    if are_pictures(data):
+        of_tables = (
+            metric,
+            task,
+            folds,
+            holdout,
+            time,
+            group,
+            weight,
+            ignore,
+            set,
+            select,
+            pca,
+            positive,
+            costs,
+            keep,
+        )
+        check_rules(
+            (
+                not any(of_tables),
+                "Pictures take only --pretrained, --image-size, --epochs, --effort and --budget",
+            ),
+            (
+                models in (None, "cnn", ["cnn"]),
+                "The only model for pictures is cnn, or --pretrained",
+            ),
+        )
+        with needs_extra("neural"):
+            from hedgerow.images.training import Recipe, train_images
+        recipe = Recipe(pretrained, image_size, epochs, effort, budget, seed, jobs)
+        return train_images(data, recipe, out, report, on_progress)
+    if pretrained or image_size or epochs or models == "cnn" or target is None:
+        raise HedgerowError(
+            "Give --target, with the column to predict, and no option for pictures. For pictures, "
+            "give a folder with a subfolder for each class, or an .npz file."
+        )
+    named = model_names(models)
     keep, export_to = (
         keep and model_name(keep),
         export_to and chosen("--export-to", export_to, TARGETS),

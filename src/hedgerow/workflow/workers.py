@@ -2,12 +2,13 @@
 
 import contextlib
 import math
-import signal
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeVar
+
+from hedgerow.clock import on_first_ctrl_c
 
 Result = TypeVar("Result")
 
@@ -29,26 +30,8 @@ class Workers:
     def is_stopped(self) -> bool:
         return self.is_interrupted or time.monotonic() > self.deadline
 
-    @contextlib.contextmanager
-    def catching_ctrl_c(self) -> Iterator[None]:
-        """The first press only stops the fits. A second has its usual effect."""
-
-        def stop(*_: object) -> None:
-            self.is_interrupted = True
-            signal.signal(signal.SIGINT, usual)
-
-        usual = signal.getsignal(signal.SIGINT)
-        is_ours = (
-            threading.current_thread() is threading.main_thread()
-            and usual is signal.default_int_handler
-        )
-        if is_ours:
-            signal.signal(signal.SIGINT, stop)
-        try:
-            yield
-        finally:
-            if is_ours:
-                signal.signal(signal.SIGINT, usual)
+    def catching_ctrl_c(self) -> contextlib.AbstractContextManager[None]:
+        return on_first_ctrl_c(lambda: setattr(self, "is_interrupted", True))
 
     def run(
         self, jobs: Sequence[tuple[str, Callable[[Callable[[], None]], Result]]], n_each: int = 1

@@ -72,8 +72,13 @@ def are_row_numbers(name: str, numbers: pl.Series) -> bool:
     return not _MEASURE_NAME.search(name) and bool((numbers.diff() == 1).all())
 
 
-def as_labels(name: str, cells: pl.Series, keeps_case: bool = False) -> tuple[pl.Series, list[str]]:
-    """Each label in its commonest spelling, and notices of what was joined or kept apart."""
+def as_labels(
+    name: str | None, cells: pl.Series, keeps_case: bool = False
+) -> tuple[pl.Series, list[str]]:
+    """Each label in its commonest spelling, and notices of what was joined or kept apart.
+
+    `name` is that of a column which takes --type.
+    """
     if len(cells) > _MOST_ROWS_SEEN and _are_plain_keys(cells):
         return cells, []
     written = cells.unique().drop_nulls()
@@ -94,8 +99,9 @@ def as_labels(name: str, cells: pl.Series, keeps_case: bool = False) -> tuple[pl
         examples = ", ".join(f'"{rare[:60]}" is "{usual[rare][:60]}"' for rare in sorted(usual)[:3])
         notices.append(
             f"has labels that differ only in letter case or spelling, which are joined: {examples}"
-            f"{' and others' * (len(usual) > 3)}. To keep them apart, give "
-            f'--type "{name}=code".'
+            f"{' and others' * (len(usual) > 3)}."
+            + f' To keep them apart, give --type "{name}=code".'
+            * (name is not None)
         )
     if apart:
         notices.append(

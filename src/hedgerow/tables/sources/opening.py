@@ -91,8 +91,9 @@ def _read(file: io.BufferedReader, path: str, source: Source) -> Iterator[Batch]
 def _read_text(chunks: Iterator[Chunk], source: Source) -> Iterator[Batch]:
     first = next(chunks, None)
     if first is None or first.text.isspace():
+        needs = "a header line, and then a line for each row"
         raise HedgerowError(
-            f"{source.name} is empty. It needs a header line, and then a line for each row."
+            f"{source.name} is empty. It needs {'lines' if source.options.lists else needs}."
         )
     chunks = itertools.chain([first], chunks)
     if _JSON.match(first.text):

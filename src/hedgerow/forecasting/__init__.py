@@ -1,0 +1,1 @@
+"""Forecasts of series, chosen by a backtest."""

@@ -1,0 +1,1 @@
+"""Classifying pictures, and making new ones."""
