@@ -197,3 +197,54 @@ def test_the_command_on_a_file_as_people_save_it(run):
     assert {own["model"] for own in found["leaderboard"]} >= {"naive", "ets", "boosting", "blend"}
     assert Path("page.html").read_text().count("<svg") == 3
     assert run("forecast", "sales.csv", *words[:-1], 0).exit_code == 2
+
+
+@pytest.mark.parametrize(
+    ("every", "spell"),
+    [
+        ("1q", lambda own: f"{own.year}-Q{own.month // 3 + 1}"),
+        ("1q", lambda own: f"Q{own.month // 3 + 1} {own.year}"),
+        ("1mo", lambda own: int(f"{own:%Y%m}")),
+        ("1mo", lambda own: f"{own:%YM%m}"),
+        ("1mo", lambda own: f"{own:%b-%y}"),
+        ("1w", lambda own: f"{own:%G-W%V}"),
+        ("1d", lambda own: int(f"{own:%Y%m%d}")),
+    ],
+)
+def test_periods_as_people_write_them(every, spell):
+    days = stamps(dt.datetime(2018, 1, 1), every, 61).dt.date()
+    table = pl.DataFrame({"day": list(map(spell, days[:59])), "sold": range(59)})
+    assert forecast(table, 2).table["day"].to_list() == days[59:].to_list()
+
+
+def test_pandas_keeps_its_zone():
+    times = stamps(dt.datetime(2023, 1, 1), "1d", 121, "Europe/Berlin")
+    table = pl.DataFrame({"day": times, "sold": range(121)})
+    assert forecast(table[:-1].to_pandas(), 1).table["day"].equals(times[-1:])
+
+
+def test_a_new_or_sparse_group_is_finite_and_spoils_no_other():
+    main = sales(90).with_columns(shop=pl.lit("a"))
+    others = [
+        own.with_columns(shop=pl.lit(name)) for name, own in (("b", main[-1:]), ("c", main[-9::2]))
+    ]
+    found = forecast(pl.concat([main, *others]), group="shop").table
+    assert np.isfinite(found["forecast", "lower", "upper"].to_numpy()).all()
+    assert (found["forecast"][:7] - sales(97)["sold"][90:]).abs().mean() < 6
+
+
+def test_a_sum_leaves_out_a_period_that_is_not_whole():
+    table = sales(365).with_columns(sold=100.0)
+    found = forecast(table, 1, frequency="month", combine="sum").table
+    assert (found["day"][0], found["lower"][0] > 2500) == (dt.date(2023, 1, 1), True)
+
+
+def test_short_smooth_series_are_not_taken_for_prices():
+    months = np.arange(30)
+    values = (
+        100 + months + 20 * np.sin(np.pi * months / 6) + np.random.default_rng(0).normal(size=30)
+    )
+    table = pl.DataFrame({"day": stamps(dt.datetime(2020, 1, 1), "1mo", 30), "sold": values})
+    assert np.abs(forecast(table[:24], 6, models=None).table["forecast"] - values[24:]).mean() < 13
+    years = pl.DataFrame({"day": range(2010, 2018), "sold": range(100, 260, 20)})
+    assert forecast(years, 2, models=None).table["forecast"].to_list() == pytest.approx([260, 280])

@@ -209,3 +209,12 @@ def test_what_cannot_be_trained_on_is_named(tmp_path, folders):
     np.savez(path := tmp_path / "odd.npz", x=np.zeros((5, 7)), y=np.arange(5))
     with pytest.raises(HedgerowError, match=r"has the shape \(5, 7\)"):
         hedgerow.train(path)
+
+
+def test_pixels_a_little_out_of_range_and_folders_of_splits(tmp_path):
+    np.savez(path := tmp_path / "over.npz", x=np.resize([-0.01, 0.4, 1.0001, 0], (1, 8, 8)))
+    pixels = find_pictures(path)[0].load(Frame(8, 1), 1, lambda step: None).pixels
+    assert pixels[0, 0, 0, :3].tolist() == [0, 102, 255]
+    for name in ("seg_train", "seg_test", "seg_pred"):
+        folder_of(tmp_path / "all" / name, 1, 0)
+    assert [set(own.labels) for own in find_pictures(tmp_path / "all")] == [set(CLASSES)] * 2

@@ -158,7 +158,7 @@ def infer_calendar(times: pl.Series, name: str, frequency: str | None) -> Calend
         raise HedgerowError(f'The time "{name}" has only one value. Add the rows of other times.')
     gaps, counts = np.unique(np.diff(cells), return_counts=True)
     if is_whole:
-        if frequency:
+        if frequency and not frequency.lower().startswith(("year", "annual")):
             raise HedgerowError(f'--frequency is for dates, and "{name}" holds numbers.')
         return Calendar("number", int(cells[0]), int(np.gcd.reduce(gaps)), times.dtype)
     if frequency:
@@ -232,6 +232,10 @@ def _given(frequency: str, cells: Longs, dtype: pl.DataType) -> Calendar:
     return _with_slots(starts, int(starts[0]), step, dtype) or Calendar(
         "time", int(starts[0]), step, dtype
     )
+
+
+def microseconds(times: pl.Series, calendar: Calendar) -> Longs:
+    return _plain(times, calendar.unit, calendar.step)
 
 
 def floored(times: pl.Series, calendar: Calendar) -> pl.Series:

@@ -40,7 +40,7 @@ class Fit:
         with needs_extra("forecast"):
             from hedgerow.forecasting.smoothing import smoothed_forecasts
         found = smoothed_forecasts(self.history, self.cut, self.asked)
-        return np.where(np.isfinite(found), found, self.naive())
+        return np.where(np.isfinite(found), found, self.history.drift(self.asked))
 
     def linear(self) -> Floats:
         return self._answers(self._line)
@@ -96,8 +96,8 @@ class Fit:
         return self._answers(lambda asked, features: net(inputs(asked, features)))
 
     def _answers(self, scaled: Callable[[Questions, Floats], Floats]) -> Floats:
-        if len(self._examples.steps) < _FEWEST_EXAMPLES:
-            return self.naive()
+        if len(self._examples.steps) < 2 * _FEWEST_EXAMPLES:
+            return self.history.drift(self.asked)
         history, parts = self.history, []
         for start in range(0, len(self.asked.steps), _ASKED_AT_ONCE):
             own = self.asked.only(slice(start, start + _ASKED_AT_ONCE))

@@ -12,7 +12,7 @@ from hedgerow.engine.arrays import Floats, Longs
 from hedgerow.forecasting.series import Series
 
 _SHORT_GAP, _SEASONS_BACK, _FEWEST_FOR_A_SCALE = 2, 8, 60
-_RECENT, _UNDONE = 2000, -0.15
+_RECENT, _FEWEST_MOVES, _UNDONE, _CARRIED_ON, _STEADY = 2000, 30, -0.15, 0.35, 0.8
 
 
 class Questions(NamedTuple):
@@ -59,7 +59,7 @@ class History:
         self.starts: Longs = (~np.isnan(values)).argmax(axis=1)
         self.filled = self._filled(values)
         self._sums = _Sums(self.filled)
-        self._moves = _Sums(np.abs(np.diff(values, prepend=np.nan)))
+        self._moves = _Sums(np.abs(np.diff(carried_forward(values), prepend=np.nan)) + 0 * values)
         self._lagged = [_Sums(carried_forward(own)) for own in series.lagged.values()]
         self._known = [np.nan_to_num(carried_forward(own)) for own in series.known.values()]
         self._parts = series.calendar.parts(series.first + np.arange(values.shape[1]))
@@ -73,13 +73,14 @@ class History:
 
     @property
     def wanders(self) -> bool:
-        """Like a price: a change is not undone by the next, as noise about a level would be."""
-        moves = np.diff(self.series.values)[:, -_RECENT:]
-        moves = np.tanh(
-            np.nan_to_num(moves)
-            / (2 * np.abs(np.nan_to_num(moves)).mean(axis=1, keepdims=True) + 1e-300)
-        )
-        return bool((moves[:, 1:] * moves[:, :-1]).sum() >= _UNDONE * np.square(moves).sum())
+        """Like a price: one change says little of the next, and they have no steady direction."""
+        moves = np.nan_to_num(np.diff(self.series.values)[:, -_RECENT:])
+        moves = np.tanh(moves / (2 * np.abs(moves).mean(axis=1, keepdims=True) + 1e-300))
+        if np.count_nonzero(moves) < _FEWEST_MOVES:
+            return False
+        likeness = (moves[:, 1:] * moves[:, :-1]).sum() / np.square(moves).sum()
+        is_aimless = abs(moves.sum()) < 4 * np.sqrt(np.square(moves).sum())
+        return bool(is_aimless and _UNDONE <= likeness <= _CARRIED_ON)
 
     def truth(self, asked: Questions) -> Floats:
         return self.series.values[asked.series, asked.origins + asked.steps]
@@ -95,12 +96,16 @@ class History:
         series, origins, _ = asked
         recent = self._moves.mean(series, origins, max(4 * self.cycle, _FEWEST_FOR_A_SCALE))
         ever = self._moves.mean(series, origins, self.filled.shape[1])
-        scales = np.fmax(recent, np.fmin(ever / 20, np.where(recent > 0, 0, np.inf)))
-        return np.where(
-            scales > 1e-12 * np.abs(self.level(asked)),
-            scales,
-            np.abs(self.level(asked)) * 1e-3 + 1e-9,
-        )
+        scales, size = np.nan_to_num(np.where(recent > 0, recent, ever)), np.abs(self.level(asked))
+        return np.where(scales > 1e-12 * size, scales, size / 10 + 1e-9)
+
+    def drift(self, asked: Questions) -> Floats:
+        """The last value, carried on at the mean slope if the series has kept to that."""
+        series, origins, steps = asked
+        last, starts = self.at(series, origins), self.starts[series]
+        slopes = (last - self.at(series, starts)) / np.maximum(1, origins - starts)
+        is_steady = np.abs(slopes) > _STEADY * self._moves.mean(series, origins, len(self.filled.T))
+        return np.asarray(last + steps * slopes * (is_steady & (origins - starts > 2)))
 
     def aligned(self, asked: Questions, season: int, n_back: int = 0) -> Floats:
         """The last known value at the same point of the season, or an earlier one."""

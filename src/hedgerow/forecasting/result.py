@@ -81,8 +81,8 @@ class Forecast(Finding):
         ]
         if self.model == "naive" and len(set(test.forecasts) - set(NAIVE)):
             lines.append(
-                "Nothing beats the naive forecast, which repeats the last value. "
-                "That is usual for prices."
+                "Nothing beats the naive forecast, which repeats the last value."
+                + " That is usual for prices." * bool(self.direction)
             )
         elif self.model == "seasonal-naive":
             lines.append("Nothing beats repeating the last season.")

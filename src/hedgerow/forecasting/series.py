@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from hedgerow.engine.arrays import Floats, Longs
 from hedgerow.errors import HedgerowError, counted, listed, notify
@@ -16,7 +17,9 @@ from hedgerow.forecasting.calendar import (
     floored,
     infer_calendar,
     is_clock_change,
+    microseconds,
 )
+from hedgerow.forecasting.periods import as_period_starts
 from hedgerow.tables.learning import learn_columns
 from hedgerow.tables.options import ReadOptions
 from hedgerow.tables.parsing.typed_column import TypedColumn, as_text
@@ -81,6 +84,7 @@ def read_series(
     )
     if len({time, target, *groups}) < 2 + len(groups):
         raise HedgerowError("--time, --target and --group must name different columns.")
+    table = _with_period_starts(table, time)
     asked = {target: "number", **table.source.options.types}
     table.source.options = replace(table.source.options, types=asked)
     typed = {
@@ -106,6 +110,9 @@ def read_series(
     calendar = infer_calendar(times.filter(has_value), time, frequency)
     grid = _Grid(calendar, pl.DataFrame({name: typed[name].values for name in groups}), frequency)
     owners, periods = grid.place(times, grid.labels)
+    if frequency and combine == "sum" and calendar.unit != "number":
+        has_value[has_value] = _whole_periods(times.filter(has_value), calendar, periods[has_value])
+        targets = np.where(has_value, targets, np.nan)
     first, last = int(periods[has_value].min()), int(periods[has_value].max())
     grid.first, grid.shape = first, (max(1, len(grid.keys)), last - first + 1 + horizon)
     if grid.shape[0] * grid.shape[1] > MOST_PERIODS:
@@ -128,6 +135,37 @@ def read_series(
     others = [own for own in others if own.type in ("number", "boolean", "category", "code")]
     known, lagged, names = _columns(others, grid, places, ends, horizon, future, typed[time], table)
     return Series(calendar, first, time, target, grid.keys, values, ends, known, lagged, names)
+
+
+def _with_period_starts(table: Table, time: str) -> Table:
+    if (
+        time in table.source.options.types
+        or (starts := as_period_starts(table.cells[time])) is None
+    ):
+        return table
+    cells = table.cells.clone()
+    return replace(
+        table, cells=cells.replace_column(cells.get_column_index(time), starts.alias(time))
+    )
+
+
+def _whole_periods(times: pl.Series, calendar: Calendar, periods: Longs) -> NDArray[np.bool_]:
+    """A first or last period that the rows only partly cover would have too low a sum."""
+    stamps, ends = (
+        np.unique(microseconds(times, calendar)),
+        np.array([periods.min(), periods.max()]),
+    )
+    start, stop = microseconds(calendar.times(ends + np.array([0, 1])), calendar)
+    pause, is_whole = np.diff(stamps).max(), np.ones(len(periods), bool)
+    for period, is_part in zip(
+        ends, (stamps[0] - start >= pause, stop - stamps[-1] > pause), strict=True
+    ):
+        if is_part and np.ptp(ends) > FEWEST_VALUES:
+            is_whole &= periods != period
+            notify(
+                f"Left out the period from {calendar.times(period[None])[0]}, which is not whole."
+            )
+    return is_whole
 
 
 class _Grid:
@@ -160,6 +198,7 @@ class _Grid:
         if are_summed:  # a period with no rows, after a series' first, has a sum of 0
             has_begun = np.logical_or.accumulate(~np.isnan(values), axis=1)
             has_begun[:, (places[is_used] % self.shape[1]).max() + 1 :] = False
+            has_begun.flat[places[places >= 0]] = False  # a blank is unknown
             values[has_begun & np.isnan(values)] = 0
         return values
 
@@ -246,6 +285,7 @@ def _future(
     """For each column that the future rows share with the past, their places and cells."""
     order = options.date_order or (time.notation.convention if time.type == "date" else None)
     table = read_cells(future, ReadOptions(date_order=order if order != "ymd" else None))
+    table = _with_period_starts(table, table.name(time.name))
     present = {name_key(own) for own in table.cells.columns}
     kept = [at for at, name in enumerate(schema.names) if name_key(name) in present]
     if not kept:

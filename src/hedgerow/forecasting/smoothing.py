@@ -67,4 +67,5 @@ def _forecasts(values: Floats, n_fitted: int, seasons: list[int], asked: Questio
     if cycle[0]:
         shapes = np.asarray(states.season)[origins + steps - -(-steps // cycle[1]) * cycle[1]]
         forecasts = forecasts * shapes if cycle[0] == "mul" else forecasts + shapes
-    return np.asarray(forecasts * unit)
+    # Absolute errors are least at the median, which a few bad days do not drag down.
+    return np.asarray((forecasts + np.median(best.resid)) * unit)

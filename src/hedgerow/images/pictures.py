@@ -3,6 +3,7 @@
 import contextlib
 import math
 import os
+import re
 import tempfile
 import warnings
 import zipfile
@@ -26,7 +27,8 @@ Pixels = NDArray[np.uint8]
 
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF")
 _GREY = ("1", "L", "LA", "I", "I;16", "I;16B", "I;16L", "F")
-_TRAINING, _TESTING = ("train", "training"), ("test", "testing", "val", "valid", "validation")
+_TRAINING = re.compile(r"(?i)(^|[\W_])train(ing)?($|[\W_])")
+_TESTING = re.compile(r"(?i)(^|[\W_])(test(ing)?|val(id(ation)?)?)($|[\W_])")
 _KEYS = {"x": "y", "images": "labels", "data": "target", "arr_0": "arr_1"}
 _UNREADABLE = (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError)
 
@@ -118,15 +120,14 @@ def _as_bytes(cells: NDArray[Any], is_deep: bool = False) -> Pixels:
     """Shares, bytes and 16-bit values are told apart by the largest."""
     if cells.dtype == np.uint8:
         return cells
-    low, high = min(0, np.nanmin(cells)), np.nanmax(cells)
-    if not (np.isfinite(high) and low >= -1 and high < 2**16):
-        raise HedgerowError(
-            "Pixels must be from 0 to 255, 0 to 65535, 0 to 1 or -1 to 1. Scale them."
-        )
-    low, high = (-1 if low < 0 else 0), (65535 if is_deep or high > 255 else 255 if high > 1 else 1)
-    return np.asarray(
-        np.nan_to_num((cells.astype(np.float32) - low) * (255 / (high - low))).round(), np.uint8
-    )
+    low, high = np.nanmin(cells), np.nanmax(cells)
+    # Resampling overshoots a little, so each range has some slack.
+    top = 65535 if is_deep or high > 320 else 255 if high > 1.3 else 1
+    bottom = -1 if top == 1 and low < -0.3 else 0
+    if not bottom - 0.3 * min(top, 255) * (high > 10 or top == 1) <= low <= high < 1.3 * top:
+        raise HedgerowError("Pixels must be 0 to 255, 0 to 65535, 0 to 1 or -1 to 1. Scale them.")
+    scaled = np.nan_to_num((cells.astype(np.float32) - bottom) * (255 / (top - bottom)))
+    return np.asarray(scaled.round().clip(0, 255), np.uint8)
 
 
 def find_pictures(data: Any) -> tuple[Pictures, Pictures | None]:
@@ -138,11 +139,14 @@ def find_pictures(data: Any) -> tuple[Pictures, Pictures | None]:
         raise HedgerowError(f"Cannot open {path}: there is no such folder. Check the path.")
     if not path.is_dir():
         return Pictures(str(path), [path.name], [None], lambda _: _open(path)), None
-    inner = {own.name.lower(): own for own in visible(path) if own.is_dir()}
+    inner = [own for own in visible(path) if own.is_dir()]
     training, testing = (
-        [inner[own] for own in names if own in inner] for names in (_TRAINING, _TESTING)
+        [own for own in inner if kind.search(own.name)] for kind in (_TRAINING, _TESTING)
     )
-    if training and testing and inner.keys() <= {*_TRAINING, *_TESTING}:
+    has_classes = training and any(own.is_dir() for own in visible(training[0]))
+    if len(training) == 1 and testing and has_classes:
+        if others := [own.name for own in inner if own not in (training[0], testing[0])]:
+            notify(f"Left out {listed(others)}, beside the folders for training and testing.")
         return _of_folder(training[0]), _of_folder(testing[0])
     return _of_folder(path), None
 
@@ -177,7 +181,7 @@ def _of_arrays(path: Path) -> tuple[Pictures, Pictures | None]:
             arrays = {name.lower(): np.asarray(own) for name, own in file.items()}
     except (OSError, ValueError, EOFError, MemoryError, zipfile.BadZipFile) as error:
         raise HedgerowError(
-            f"Cannot read {path}: {error}. Save it again with numpy.savez."
+            f"Cannot read {path}: {error}. Save plain arrays with numpy.savez."
         ) from error
 
     def part(*forms: str) -> Pictures | None:

@@ -113,7 +113,9 @@ def train_images(
         cautions=cautions,
     )
     rows = fitted.rows
-    if testing and not clock.is_interrupted and set(testing.labels) & set(model.classes):
+    if testing and set(testing.labels).isdisjoint(model.classes):
+        notify(f"{testing.source} has none of the classes, and so does not give the score.")
+    elif testing and not clock.is_interrupted:
         shown = testing.load(frame, jobs, on_progress)
         rows, truth = known_classes(shown, model.classes)
         answers = model.answers(shown.pixels, jobs)[rows]
@@ -183,7 +185,7 @@ def _check_sizes(examples: Labelled, places: Longs) -> None:
         own for own, count in zip(examples.names, counts, strict=True) if count < _FEWEST_OF_A_CLASS
     ]:
         raise HedgerowError(
-            f"The class {listed(few)} has only one picture, or copies of it. Add more."
+            f"There is only one picture, or copies of it, of {listed(few)}. Add more."
         )
 
 

@@ -1,5 +1,6 @@
 """Users' frames as polars frames, and frames of differing columns as one."""
 
+import contextlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -31,9 +32,19 @@ def as_polars(frame: Any) -> pl.DataFrame:
     refuse_repeats(names)
     lists = {at: _as_lists(own) for at, (_, own) in enumerate(frame.items()) if _holds_lists(own)}
     plain = map(as_series, read_columns(frame, [at for at in range(len(names)) if at not in lists]))
-    return pl.DataFrame(
-        {name: lists[at] if at in lists else next(plain) for at, name in enumerate(names)}
+    zones = (getattr(own, "tz", None) for own in frame.dtypes)
+    columns = (
+        lists[at] if at in lists else _in_zone(next(plain), zone) for at, zone in enumerate(zones)
     )
+    return pl.DataFrame(dict(zip(names, columns, strict=True)))
+
+
+def _in_zone(times: pl.Series, zone: Any) -> pl.Series:
+    """A zone that has no name stays UTC."""
+    if zone is not None and times.dtype == pl.Datetime:
+        with contextlib.suppress(pl.exceptions.PolarsError):
+            return times.dt.replace_time_zone("UTC").dt.convert_time_zone(str(zone))
+    return times
 
 
 def _holds_lists(series: Any) -> bool:
