@@ -12,11 +12,11 @@ from measuring import print_header, print_row
 
 # The file, its time and target, the horizon, the seasons, and the rows between two origins.
 SERIES = {
-    "bike_daily": ("bike_daily.csv", "date", "cnt", 14, (7,), 9),
+    "bike_daily": ("bike_daily.csv", "date", "cnt", 14, (7,), 11),
     "bike_hourly": ("bike_hourly.parquet", "time", "cnt", 48, (24, 168), 149),
     "sp500_daily": ("sp500_daily.parquet", "date", "close", 5, (), 41),
 }
-N_ORIGINS = 30
+N_ORIGINS = 25
 
 
 def compare(data, names, models=None):

@@ -217,6 +217,11 @@ def test_periods_as_people_write_them(every, spell):
     assert forecast(table, 2).table["day"].to_list() == days[59:].to_list()
 
 
+def test_a_spreadsheets_day_numbers_are_dates():
+    table = pl.DataFrame({"Date": range(44927, 44987), "sold": range(60)})
+    assert forecast(table, 1, time="date").table["Date"][0] == dt.date(2023, 3, 2)
+
+
 def test_pandas_keeps_its_zone():
     times = stamps(dt.datetime(2023, 1, 1), "1d", 121, "Europe/Berlin")
     table = pl.DataFrame({"day": times, "sold": range(121)})

@@ -124,6 +124,14 @@ class _Index:
         return self._counts[size - 1][np.searchsorted(self._keys[size - 1], keys)]
 
 
+def _merged(batches: list[Rules]) -> list[Rules]:
+    """Wide right sides come in thousands of batches, of a few shapes."""
+    by_shape: dict[tuple[int, int], list[Rules]] = {}
+    for own in batches:
+        by_shape.setdefault((own.lefts.shape[1], own.rights.shape[1]), []).append(own)
+    return [Rules(*map(np.concatenate, zip(*own, strict=True))) for own in by_shape.values()]
+
+
 def rule_table(batches: list[Rules], baskets: Baskets) -> pl.DataFrame:
     """By lift, and then by count. The items of a side are in the order of their names."""
     names = baskets.names.sort()
@@ -144,7 +152,7 @@ def rule_table(batches: list[Rules], baskets: Baskets) -> pl.DataFrame:
                 "count": own.counts,
             }
         )
-        for own in batches or [Rules(none[0], none[0], none[1], none[1], none[1])]
+        for own in _merged(batches) or [Rules(none[0], none[0], none[1], none[1], none[1])]
     ]
     sides = pl.col("antecedent", "consequent")
     table = pl.concat(parts).sort("lift", "count", descending=True, maintain_order=True)

@@ -16,6 +16,7 @@ NAIVE = ("naive", "seasonal-naive")
 
 _TESTED_SHARE, _MOST_ORIGINS, _MOST_QUESTIONS, _N_FITS = 0.4, 240, 300_000, 4
 _SURE, _LEAST_GAIN = 2.0, 0.02  # standard errors, and a share of the error
+_GAIN_ON_PRICES = 0.06  # a long rise gives a few percent, and is no skill
 
 
 class Round(NamedTuple):
@@ -75,14 +76,14 @@ class Backtest:
         usual = (sums / np.bincount(self.asked.series).clip(1))[self.asked.series]
         return np.maximum(self.scales, usual / 20)
 
-    def clearly_beats(self, name: str, other: str) -> bool:
+    def clearly_beats(self, name: str, other: str, least_gain: float = _LEAST_GAIN) -> bool:
         """Origins closer than the horizon share their errors, so they are taken in blocks."""
         gains, origins = self._losses(other) - self._losses(name), np.unique(self.asked.origins)
         length = min(int(self.asked.steps.max()), math.ceil((np.ptp(origins) + 1) / 4))
         blocks = np.bincount(
             np.unique((origins - origins[0]) // length, return_inverse=True)[1], gains
         )
-        if len(blocks) < 2 or gains.sum() <= _LEAST_GAIN * self._losses(other).sum():
+        if len(blocks) < 2 or gains.sum() <= least_gain * self._losses(other).sum():
             return False
         error = blocks.std(ddof=1) * math.sqrt(len(blocks))
         is_vast = gains.sum() > self._losses(other).sum() / 3 and (blocks > 0).mean() >= 0.75
@@ -97,7 +98,7 @@ class Backtest:
         pick = "blend" if "blend" in learned else self.best(learned or names)
         for rivals in filter(None, (learned, [own for own in names if own in NAIVE])):
             pick = self.best(rivals) if self.clearly_beats(self.best(rivals), pick) else pick
-        if "naive" in names and wanders and not self.clearly_beats(pick, "naive"):
+        if "naive" in names and wanders and not self.clearly_beats(pick, "naive", _GAIN_ON_PRICES):
             return "naive"
         return "naive" if "naive" in names and not self.error("naive") else pick
 

@@ -79,7 +79,9 @@ class History:
         if np.count_nonzero(moves) < _FEWEST_MOVES:
             return False
         likeness = (moves[:, 1:] * moves[:, :-1]).sum() / np.square(moves).sum()
-        is_aimless = abs(moves.sum()) < 4 * np.sqrt(np.square(moves).sum())
+        is_aimless = (
+            moves.sum() ** 2 < max(16, np.count_nonzero(moves) / 16) * np.square(moves).sum()
+        )
         return bool(is_aimless and _UNDONE <= likeness <= _CARRIED_ON)
 
     def truth(self, asked: Questions) -> Floats:
