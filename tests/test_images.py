@@ -115,7 +115,10 @@ def test_modes_and_rotation_give_one_picture_and_bad_files_are_listed(tmp_path, 
 
 
 @pytest.mark.parametrize("cause", ["the budget", "Ctrl-C"])
-def test_a_run_that_is_cut_short_keeps_its_best_weights(cause, folders, tmp_path):
+def test_a_run_that_is_cut_short_keeps_its_best_weights(cause, folders, tmp_path, request):
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, usual))
+
     def press(step):
         if cause == "Ctrl-C" and "epoch 12 " in step:
             os.kill(os.getpid(), signal.SIGINT)
