@@ -1,5 +1,6 @@
 """The `cluster` verb: groups of alike rows."""
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
@@ -12,7 +13,14 @@ from hedgerow.discover.describing import describe
 from hedgerow.discover.partitioning import FEW_ROWS, Grouping, Request
 from hedgerow.discover.results import Clustering
 from hedgerow.discover.rows import Rows, read_rows
-from hedgerow.discover.scaling import FOR_CENTRES, FOR_DENSITY, filled, fit_scale, main_axes
+from hedgerow.discover.scaling import (
+    FOR_CENTRES,
+    FOR_DENSITY,
+    MAP_AXES,
+    filled,
+    fit_scale,
+    map_places,
+)
 from hedgerow.discover.structure import telling_columns
 from hedgerow.engine.arrays import Floats, Longs
 from hedgerow.errors import HedgerowError, check_rules, chosen, counted
@@ -157,13 +165,12 @@ def _assigned(rows: Rows, design: Design, grouping: Grouping) -> tuple[Pipeline,
 def _page(found: Clustering, rows: Rows, grouping: Grouping) -> str:
     from hedgerow.report.finding_page import finding_page  # imports matplotlib
 
-    design = fit_scale(rows, FOR_CENTRES)
     names = tuple(f"cluster {own.cluster}" for own in found.clusters)
     labels = np.where(found.labels == NOISE, len(names), found.labels).astype(float)
     row_map = rows.map(
         "Alike rows lie together. Clusters that overlap here may be apart in other directions.",
-        ("the direction of greatest spread", "the next"),
-        lambda shown: main_axes(filled(design.apply(rows.take(shown)))),
+        MAP_AXES,
+        functools.partial(map_places, rows),
         [(Column("cluster", "category", (*names, "noise")), labels)],
     )
     profiles = [

@@ -1,5 +1,6 @@
 """The `outliers` verb: how odd each row is, and why."""
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
@@ -9,7 +10,12 @@ import numpy as np
 from hedgerow.discover.isolation import fit_forest
 from hedgerow.discover.results import Outliers
 from hedgerow.discover.rows import Rows, read_rows
-from hedgerow.discover.scaling import FOR_CENTRES, FOR_OUTLIERS, filled, fit_scale, main_axes
+from hedgerow.discover.scaling import (
+    FOR_OUTLIERS,
+    MAP_AXES,
+    fit_scale,
+    map_places,
+)
 from hedgerow.engine.arrays import Floats
 from hedgerow.errors import HedgerowError, check_jobs, check_rules, chosen
 from hedgerow.files import PathLike, write_page
@@ -109,11 +115,10 @@ def _page(found: Outliers, rows: Rows, flags: Flags, threshold: float) -> str:
 
     is_flagged, scores = found.scores > threshold, found.scores
     usual = rows.sample(MOST_DOTS * 3 // 4)
-    design = fit_scale(rows, FOR_CENTRES)
     row_map = rows.map(
         "The oddest rows are here, with far ones drawn in. Some are odd in other directions.",
-        ("the direction of greatest spread", "the next"),
-        lambda shown: main_axes(filled(design.apply(rows.take(shown)))),
+        MAP_AXES,
+        functools.partial(map_places, rows),
         [
             (Column("flagged", "category", ("ordinary", "flagged")), is_flagged.astype(float)),
             (Column("outlier_score"), scores),

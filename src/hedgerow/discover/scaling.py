@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from hedgerow.discover.rows import Rows
-from hedgerow.engine.arrays import Floats
+from hedgerow.engine.arrays import Floats, Longs
 from hedgerow.errors import HedgerowError
 from hedgerow.models.design import Curve, Design, Indicators
 from hedgerow.models.distance_forms import Finder
 from hedgerow.models.level_scores import level_codes
 
 MOST_LEVELS = 30  # of one column. A row of any rarer level is as far from each of these.
+MAP_AXES = ("the direction of greatest spread", "the next")
 
 _MOST_ROWS, _MOST_DONORS, _MANY_VALUES = 200_000, 2000, 20
 _TAIL, _FEWEST_IN_TAIL, _LARGEST, _FARTHEST = 0.005, 2, 1e150, 1e4
@@ -108,3 +109,8 @@ def main_axes(points: Floats) -> Floats:
     centred = points - points.mean(axis=0)
     _, _, axes = np.linalg.svd(centred, full_matrices=False)
     return np.asarray(centred @ axes[:2].T)
+
+
+def map_places(rows: Rows, shown: Longs) -> Floats:
+    """Where the `shown` rows lie along `MAP_AXES`."""
+    return main_axes(filled(fit_scale(rows, FOR_CENTRES).apply(rows.take(shown))))

@@ -1,6 +1,7 @@
 """Forecasts from past origins: they choose the model, and their errors size its intervals."""
 
 import contextlib
+import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -69,7 +70,7 @@ class Backtest:
             np.bincount(places, np.abs(self.truth - self.forecasts[name]) / self.fair_scales)
         )
 
-    @property
+    @functools.cached_property
     def fair_scales(self) -> Floats:
         """A series that has only just begun to move has a scale of next to nothing."""
         sums = np.bincount(self.asked.series, np.abs(self.truth - self.forecasts["naive"]))

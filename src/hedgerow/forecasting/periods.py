@@ -2,13 +2,14 @@
 
 import polars as pl
 
+from hedgerow.tables.parsing.dates import SERIAL_OF_1970
 from hedgerow.tables.parsing.typed_column import as_text
 
 _YEAR = r"(?<year>(?:18|19|20|21)\d\d)"
 _QUARTERS = (rf"^{_YEAR}[-/ ]?q(?<part>[1-4])$", rf"^q(?<part>[1-4])[-/ ]?{_YEAR}$")
 _MONTHS = (rf"^{_YEAR}-?m(?<part>0?[1-9]|1[0-2])$", rf"^{_YEAR}(?<part>0[1-9]|1[0-2])$")
 _WEEKS = rf"^{_YEAR}[- ]?w(?<part>\d\d?)$"
-_LEAST_FILLED, _SERIAL_OF_1970 = 0.8, 25_569
+_LEAST_FILLED = 0.8
 
 
 def as_period_starts(cells: pl.Series) -> pl.Series | None:
@@ -26,7 +27,7 @@ def as_period_starts(cells: pl.Series) -> pl.Series | None:
     if texts.str.contains(rf"^{_YEAR}\d{{4}}$").all():
         return _if_all(texts.str.to_date("%Y%m%d", strict=False), texts)
     if "date" in cells.name.lower() and texts.str.contains(r"^[2-6]\d{4}$").all():
-        return (texts.cast(pl.Int32) - _SERIAL_OF_1970).cast(pl.Date)  # a spreadsheet's days
+        return (texts.cast(pl.Int32) - SERIAL_OF_1970).cast(pl.Date)  # a spreadsheet's days
     if texts.str.contains(r"^[a-z]{3}-\d\d$").all():  # Jan-19 is a month if the months run on
         months = _if_all(("1-" + texts).str.to_date("%d-%b-%y", strict=False), texts)
         if months is not None:

@@ -91,7 +91,7 @@ _PARTS = (
     rf"(?:(?:[t_:]|,? |, | - ){CLOCK})?"
     r" ?(?<zone>[a-z]{1,4})? ?(?:(?<east>[-+])(?<hours>\d\d?):?(?<minutes>\d\d)?)?(?: [a-z]{3,4})?$"
 )
-_SERIAL_OF_1970, _SERIAL_DAYS = 25_569, (61, 110_000)
+SERIAL_OF_1970, _SERIAL_DAYS = 25_569, (61, 110_000)
 
 
 class Dates:
@@ -308,7 +308,7 @@ def _counted() -> pl.Expr:
     is_year = pl.col("plain").str.contains(r"^(19|20)\d\d$")
     seconds = (
         pl.when(number.is_between(*_SERIAL_DAYS) & ~is_year)
-        .then(((number - _SERIAL_OF_1970) * 86_400).round())
+        .then(((number - SERIAL_OF_1970) * 86_400).round())
         .when(number.is_between(1e8, 5e9))
         .then(number)
         .when(number.is_between(1e11, 5e12))
