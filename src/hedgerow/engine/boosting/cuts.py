@@ -86,7 +86,7 @@ def best_split(
         has_subsets = (
             column["is_category"] and 2 < column["n_bins"] <= search.n_rows // _SUBSET_ROWS
         )
-        tried = _tried_cuts(orders["salt"], leaf, column) if skips_cuts else lanes.first(WIDTH)
+        tried = _tried_cuts(leaf, column) if skips_cuts else lanes.first(WIDTH)
         for way in range(BY_SUBSET + 1 if has_subsets else GAPS_LEFT + (gap_mass != 0)):
             first, n_cuts, gradient, mass = column["first"], signed(column["n_bins"]), 0, 0
             if way == GAPS_LEFT:
@@ -145,11 +145,11 @@ def _new_search(rules: Rules, orders: Record, leaf: Record, count_bits: int) -> 
 
 
 @inline
-def _tried_cuts(salt: np.uint64, leaf: Record, column: Record) -> Lanes:
+def _tried_cuts(leaf: Record, column: Record) -> Lanes:
     """Evenly spaced cuts from a random start, about as many as the square root of the bins."""
     n_bins = column["n_bins"]
     spacing = 1 << ((n_bins > 4) + (n_bins >= 16) + (n_bins >= 64))
-    start = scrambled(salt + np.uint64(leaf["node"] << 32 | column["index"]) * GOLDEN_RATIO)
+    start = scrambled(~leaf["key"] + np.uint64(column["index"]) * GOLDEN_RATIO)
     return (lanes.numbers() + start) & (spacing - 1) == 0
 
 

@@ -10,6 +10,9 @@ from hedgerow.engine.elementary import clip, exp, log, magnitude, rounded
 from hedgerow.engine.lanes import WIDTH, Lanes, load, store, where
 from hedgerow.engine.replay import add_leaf_values
 
+# With more rows, each hessian is only a few units, and rounding to the nearest would be biased.
+_BITS_BEFORE_DITHER = 26
+
 
 @inline
 def find_gradients(rules: Rules, rows: Rows, orders: Record, block: int, as_floats: bool) -> None:
@@ -25,7 +28,7 @@ def find_gradients(rules: Rules, rows: Rows, orders: Record, block: int, as_floa
             gradient, hessian, loss = gradient * weight, hessian * weight, loss * weight
         in_bag = is_fitted = lanes.first(rows.n_fitted - at)
         if rules.subsample < 1:
-            in_bag = is_fitted & _is_drawn(at, salt, rules.subsample)
+            in_bag = is_fitted & (_row_hashes(at, salt) < signed(rules.subsample * 2.0**32))
         gradient, hessian = where(in_bag, gradient, 0.0), where(in_bag, hessian, 0.0)
         if as_floats:
             store(rows.pairs, 2 * at, lanes.interleave(gradient, hessian))
@@ -34,7 +37,10 @@ def find_gradients(rules: Rules, rows: Rows, orders: Record, block: int, as_floa
         held_loss = lanes.add_where(lanes.first(rows.n_rows - at) & ~is_fitted, held_loss, loss)
         magnitudes, hessians = magnitudes + magnitude(gradient), hessians + hessian
         whole = rounded(gradient * per_gradient)
-        mass = where(in_bag, rounded(hessian * per_hessian) << rows.count_bits | 1, 0)
+        hessian *= per_hessian
+        if rows.count_bits > _BITS_BEFORE_DITHER:
+            hessian += lanes.convert(_row_hashes(at, ~salt), np.float64) * 2.0**-32 - 0.5
+        mass = where(in_bag, rounded(hessian) << rows.count_bits | 1, 0)
         gradient_total, mass_total = gradient_total + whole, mass_total + mass
         store(rows.sums, 2 * at, lanes.interleave(whole, mass))
         store(rows.leaf_of, at, 0)
@@ -80,12 +86,12 @@ def _derivatives(
 
 
 @inline
-def _is_drawn(at: int, salt: np.uint64, chance: float) -> Lanes:
-    """By a hash of the row and the round, which no thread has to share."""
+def _row_hashes(at: int, salt: np.uint64) -> Lanes:
+    """32 random bits from the row and the round, with no state that threads would share."""
     word = (lanes.reinterpret(lanes.numbers(), np.uint32) + at) * 0x9E3779B9 + salt
     word = (word ^ (word >> 16)) * 0x85EBCA6B + (salt >> np.uint64(32))
     word = (word ^ (word >> 13)) * 0xC2B2AE35
-    return (word ^ (word >> 16)) < signed(chance * 2.0**32)
+    return word ^ (word >> 16)
 
 
 @inline

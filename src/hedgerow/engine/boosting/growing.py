@@ -22,7 +22,7 @@ from hedgerow.engine.nodes import (
     SAW_MISSING,
     SUBSET,
 )
-from hedgerow.engine.randomness import below
+from hedgerow.engine.randomness import below, scrambled
 from hedgerow.engine.sorting import float_key
 
 _ROWS_FOR_TALLY_STEP = 1536  # for each thread: fewer do not repay merging its tally
@@ -32,22 +32,16 @@ _ROWS_FOR_TALLY_STEP = 1536  # for each thread: fewer do not repay merging its t
 def grow_tree(work: Work, nodes: Records, figures: Records) -> int:
     """Start from the sums in leaf 0. Overwrites the splits' nodes. Returns how many leaves."""
     rules, table, rows, _, histograms, tree, _ = work
-    orders, leaves, root = tree.orders[0], tree.leaves, tree.leaves[0]
-    root["node"], root["depth"], root["low"], root["high"] = 0, 0, -np.inf, np.inf
-    root["is_open"] = _may_split(rules, root, rows.count_bits)
+    orders, leaves = tree.orders[0], tree.leaves
+    plant_root(work)
     number, n_leaves, is_measured = 0, 1, False
     while True:
         if is_measured:
             number = _most_gainful(tree.splits[:n_leaves])
             if n_leaves == rules.max_leaves or not tree.splits[number]["gain"] > 0:
                 return n_leaves
-            split, new, parent = tree.splits[number], n_leaves, leaves[number]["node"]
-            column, n_leaves = table.columns[split["column"]], n_leaves + 1
-            _write_node(table, column, split, 2 * new - 1 - parent, nodes[parent])
-            figures[parent]["direction"] = column["direction"]
-            moves_left = _divide(rules, tree, rows.count_bits, column, number, new)
-            orders["n_toggles"] = write_toggles(column, split, moves_left, tree.toggles)
-            orders["line"] = line_of(table, column)
+            new, n_leaves = n_leaves, n_leaves + 1
+            split_leaf(work, number, new, nodes, figures)
             is_kept = number < len(histograms.kept) - 1
             is_measured = is_kept or not leaves[number]["is_open"]
         else:  # the root, or a leaf whose parent's histogram there was no room to keep
@@ -59,6 +53,7 @@ def grow_tree(work: Work, nodes: Records, figures: Records) -> int:
         orders["subtracts"] = is_kept and leaves[number]["is_open"]
         orders["lists"] = leaves[new]["is_open"] or orders["subtracts"]
         orders["n_moved"] = leaves[new]["mass"] & ((1 << rows.count_bits) - 1)
+        orders["share_moved"] = orders["n_moved"] / rows.n_rows
         run(MOVE, work)
         if orders["lists"]:
             n_groups = len(tree.found)
@@ -66,10 +61,32 @@ def grow_tree(work: Work, nodes: Records, figures: Records) -> int:
             orders["n_tallies"] = n_groups if is_large else 0
             if is_large:
                 run(TALLY, work)
-            _draw_columns(tree, rules.max_columns)
+            draw_columns(tree, rules.max_columns)
             run(SEARCH, work)
             for child in range(1 + orders["subtracts"]):
                 _keep_best(table, tree.found, child, tree.splits, number if child else new)
+
+
+@inline
+def plant_root(work: Work) -> None:
+    """Complete leaf 0, which has its sums."""
+    root, orders = work.tree.leaves[0], work.tree.orders[0]
+    root["node"], root["depth"], root["low"], root["high"] = 0, 0, -np.inf, np.inf
+    root["key"] = scrambled(orders["salt"] + np.uint64(orders["output"]))
+    root["is_open"] = _may_split(work.rules, root, work.rows.count_bits)
+
+
+@inline
+def split_leaf(work: Work, number: int, new: int, nodes: Records, figures: Records) -> None:
+    """Make the leaf's best split. Overwrites its node, and the orders that will move its rows."""
+    table, tree = work.table, work.tree
+    split, parent, orders = tree.splits[number], tree.leaves[number]["node"], tree.orders[0]
+    column = table.columns[split["column"]]
+    _write_node(table, column, split, 2 * new - 1 - parent, nodes[parent])
+    figures[parent]["direction"] = column["direction"]
+    moves_left = _divide(work.rules, tree, work.rows.count_bits, column, number, new)
+    orders["n_toggles"] = write_toggles(column, split, moves_left, tree.toggles)
+    orders["line"] = line_of(table, column)
 
 
 @inline
@@ -96,11 +113,12 @@ def _keep_best(table: Table, found: Records, child: int, splits: Records, number
 
 
 @inline
-def _draw_columns(tree: Tree, n_wanted: int) -> None:
+def draw_columns(tree: Tree, n_wanted: int) -> None:
     """For each child, this many of the columns, all sets being equally likely."""
     n_columns = len(tree.ranking)
     for child in range(2 if n_wanted < n_columns else 0):
-        n_missing = n_wanted
+        number = tree.orders[0]["leaf"] if child else tree.orders[0]["moved_to"]
+        n_missing, tree.random[0] = n_wanted, tree.leaves[number]["key"]
         for place in range(n_columns):
             is_drawn = below(tree.random, n_columns - place) < n_missing
             tree.is_drawn[child, tree.ranking[place]] = is_drawn
@@ -119,6 +137,8 @@ def _divide(
     left["gradient"], right["gradient"] = split["gradient"], gradient - split["gradient"]
     left["mass"], right["mass"] = split["mass"], mass - split["mass"]
     left["node"], right["node"] = 2 * new - 1, 2 * new
+    key = kept["key"]
+    left["key"], right["key"] = scrambled(key + np.uint64(1)), scrambled(key + np.uint64(2))
     moved["depth"] = kept["depth"] = kept["depth"] + 1
     moved["low"], moved["high"] = kept["low"], kept["high"]
     l2, fence = rules.l2 / tree.orders[0]["hessian_unit"], 0.0

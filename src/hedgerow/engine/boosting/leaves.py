@@ -10,25 +10,45 @@ from hedgerow.engine.boosting.state import HUBER, QUANTILE, Work
 from hedgerow.engine.boosting.steps import CENTRE_LEAVES, SUM_EXACTLY, run
 from hedgerow.engine.compiling import inline
 
-_FINE = 1 << 16  # units a row. Integer sums of fewer give way to sums of floats.
+# In units a row. Integer sums of fewer give way to sums of floats.
+_FINE_GRADIENT, _FINE_HESSIAN = 1 << 16, 1 << 10
 
 
 @inline
 def value_leaves(work: Work, n_leaves: int, nodes: Records, figures: Records) -> None:
     """Overwrite the leaves' nodes and figures, and `tree.values`."""
-    rules, rows, tree = work.rules, work.rows, work.tree
-    orders, leaves, counts = tree.orders[0], tree.leaves[:n_leaves], (1 << rows.count_bits) - 1
-    orders["n_leaves"], by_newton = n_leaves, rules.loss not in (QUANTILE, HUBER)
-    sums_floats = len(rows.weights) > 0
-    for leaf in leaves:
-        least = min(abs(leaf["gradient"]), leaf["mass"] >> rows.count_bits)
-        sums_floats |= by_newton and least < _FINE * (leaf["mass"] & counts)
+    orders = work.tree.orders[0]
+    orders["n_leaves"], sums_floats = n_leaves, needs_floats(work, n_leaves)
     if sums_floats:
         run(SUM_EXACTLY, work)
-    if not by_newton:
-        gather_residuals(rows, orders["output"], leaves)
+    if not is_by_newton(work.rules.loss):
+        gather_residuals(work.rows, orders["output"], work.tree.leaves[:n_leaves])
         run(CENTRE_LEAVES, work)
+    write_values(work, n_leaves, sums_floats, nodes, figures)
 
+
+@inline
+def is_by_newton(loss: int) -> bool:
+    return loss not in (QUANTILE, HUBER)
+
+
+@inline
+def needs_floats(work: Work, n_leaves: int) -> bool:
+    count_bits, is_coarse = work.rows.count_bits, False
+    for leaf in work.tree.leaves[:n_leaves]:
+        n_rows = leaf["mass"] & ((1 << count_bits) - 1)
+        is_coarse |= abs(leaf["gradient"]) < _FINE_GRADIENT * n_rows
+        is_coarse |= leaf["mass"] >> count_bits < _FINE_HESSIAN * n_rows
+    return len(work.rows.weights) > 0 or (is_coarse and is_by_newton(work.rules.loss))
+
+
+@inline
+def write_values(
+    work: Work, n_leaves: int, sums_floats: bool, nodes: Records, figures: Records
+) -> None:
+    """From the leaves' own sums, or else from those in `tree.exact`."""
+    rules, rows, tree = work.rules, work.rows, work.tree
+    orders, leaves, counts = tree.orders[0], tree.leaves[:n_leaves], (1 << rows.count_bits) - 1
     for number, leaf in enumerate(leaves):
         own, n_rows = figures[leaf["node"]], leaf["mass"] & counts
         gradient = leaf["gradient"] * orders["gradient_unit"]
@@ -37,7 +57,7 @@ def value_leaves(work: Work, n_leaves: int, nodes: Records, figures: Records) ->
             gradient = hessian = weight = 0.0
             for sums in tree.exact[:, number]:
                 gradient, hessian, weight = gradient + sums[0], hessian + sums[1], weight + sums[2]
-        if not by_newton:
+        if not is_by_newton(rules.loss):
             gradient = -tree.values[number] * hessian
         step = step_of(gradient, hessian + rules.l2, -rules.max_step, rules.max_step)
         own["value"], own["hessian"] = rules.learning_rate * step, hessian

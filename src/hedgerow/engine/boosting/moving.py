@@ -49,15 +49,15 @@ def line_of(table: Table, column: Record) -> int:
 
 @inline
 def move_rows(
-    bins: Octets, toggles: Octets, orders: Record, rows: Rows, listing: Listing, shard: int
+    bins: Octets, toggles: Octets, orders: Record, rows: Rows, listing: Listing, task: int
 ) -> None:
-    """Move the shard's rows that the orders pick, and list those of them that are in the bag."""
-    first_block, stop_block = share(shard, len(listing.runs), len(rows.blocks))
+    """Move the task's rows that the orders pick, and list those of them that are in the bag."""
+    first_block, stop_block = share(task, len(listing.runs), len(rows.blocks))
     start, stop = rows.bounds[first_block], rows.bounds[stop_block]
     leaf, moved_to, lists = orders["leaf"], orders["moved_to"], orders["lists"]
-    are_many = orders["n_moved"] * WORD > 2 * rows.n_rows
+    are_many = orders["share_moved"] * WORD > 2
     first_toggle, others = toggles[0], toggles[1 : orders["n_toggles"]]
-    listing.runs[shard, 0] = n_listed = start + shard * LIST_SLACK
+    listing.runs[task, 0] = n_listed = start + task * LIST_SLACK
     for word in range(unsigned(start // WORD), unsigned(stop // WORD)):
         at = signed(word) * WORD
         own_bins, leaves = _load_word(bins, at), _load_word(rows.leaf_of, at)
@@ -70,7 +70,7 @@ def move_rows(
             n_listed = _list(
                 lanes.bits(moves) & rows.bag[word], at, are_many, listing.rows, n_listed
             )
-    listing.runs[shard, 1] = n_listed
+    listing.runs[task, 1] = n_listed
 
 
 @inline

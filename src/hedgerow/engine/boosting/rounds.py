@@ -4,10 +4,11 @@ import contextlib
 import functools
 import math
 import time
+from collections.abc import Sequence
 
 import numpy as np
 
-from hedgerow.engine.arrays import Floats, Record
+from hedgerow.engine.arrays import Floats
 from hedgerow.engine.boosting import state, team
 from hedgerow.engine.boosting.growing import grow_tree
 from hedgerow.engine.boosting.leaves import value_leaves
@@ -21,7 +22,6 @@ from hedgerow.engine.nodes import LEAF_TAG, NODE, SUBSET, Summaries, Trees
 from hedgerow.engine.randomness import GOLDEN_RATIO, scrambled
 from hedgerow.threads import beside
 
-_ROWS_FOR_EACH_SHARD = 4096
 _BATCH_SECONDS = 0.1
 _BATCH_LEAVES = 1 << 14
 _LEAST_UNIT = 2.0**-900
@@ -31,17 +31,7 @@ class Booster:
     """One sequence of rounds. `shapes` has the loss's parameter for each output."""
 
     def __init__(self, rules: Rules, table: Table, rows: Rows, shapes: Floats, first_round: int):
-        n_members, n_leaves = len(table.groups) - 1, rules.max_leaves
-        n_shards = max(1, min(n_members, rows.n_rows // _ROWS_FOR_EACH_SHARD))
-        self._work = Work(
-            rules,
-            table,
-            rows,
-            state.new_listing(rows, n_shards),
-            state.new_histograms(table, n_leaves),
-            state.new_tree(table, rows, n_leaves, shapes),
-            team.new_board(n_members),
-        )
+        self._work = state.new_work(rules, table, rows, shapes, rules.max_leaves)
         self._n_outputs, self._first_tree = len(shapes), first_round * len(shapes)
         self._n_trees, self._batch_size = 0, 1
         self._batches: list[Grown] = []
@@ -62,11 +52,8 @@ class Booster:
         most_trees = max(1, _BATCH_LEAVES // self._work.rules.max_leaves)
         while n_left:
             started, n_trees = time.perf_counter(), min(n_left, self._batch_size, most_trees)
-            nodes, figures, sizes, own_losses = self._batch(n_trees, grows=True)
-            is_used = np.arange(nodes.shape[1]) < sizes[:, None]
-            is_leaf = is_used & (nodes["jump"] == 0)
-            self._batches.append(Grown(nodes[is_used], figures[is_leaf], sizes, own_losses))
-            losses.append(own_losses)
+            self._batches.append(trimmed(self._batch(n_trees, grows=True)))
+            losses.append(self._batches[-1].losses)
             self._n_trees, n_left = self._n_trees + n_trees, n_left - n_trees
             pace = n_trees / (time.perf_counter() - started)
             self._batch_size = max(1, int(_BATCH_SECONDS * pace))
@@ -78,25 +65,37 @@ class Booster:
 
     def trees(self, n_rounds: int) -> Trees:
         """The trees of the first rounds."""
-        all_nodes, all_figures, all_sizes, _ = zip(*self._batches, strict=True)
-        sizes = np.concatenate(all_sizes)[: n_rounds * self._n_outputs]
-        starts = np.concatenate([[0], np.cumsum(sizes)])
-        nodes = np.concatenate(all_nodes, dtype=NODE)[: starts[-1]]
-        n_leaves = (len(nodes) + len(sizes)) // 2
-        n_rows, weights, values = (
-            np.concatenate([figures[name] for figures in all_figures])[:n_leaves]
-            for name in ("n_rows", "weight", "value")
-        )
-        nodes["word"][nodes["jump"] == 0] = LEAF_TAG | np.arange(n_leaves, dtype=np.uint64)
-        no_lines = np.empty(0, np.int64)
-        summaries = Summaries(n_rows.astype(np.int32), weights, np.zeros(n_leaves), no_lines)
-        has_subsets = bool((nodes["test"] & SUBSET).any())
-        return Trees(starts, nodes, values[:, None].copy(), summaries, has_subsets)
+        return first_trees(self._batches, n_rounds * self._n_outputs)
 
     def _batch(self, n_trees: int, grows: bool) -> Grown:
         grown = state.new_grown(n_trees, self._work.rules.max_leaves if grows else 1)
         _boost(0, self._first_tree + self._n_trees, grows, self._work, grown)
         return grown
+
+
+def trimmed(grown: Grown) -> Grown:
+    """Only the nodes in use, and the figures of the leaves, end to end."""
+    is_used = np.arange(grown.nodes.shape[1]) < grown.sizes[:, None]
+    is_leaf = is_used & (grown.nodes["jump"] == 0)
+    return grown._replace(nodes=grown.nodes[is_used], figures=grown.figures[is_leaf])
+
+
+def first_trees(batches: Sequence[Grown], n_trees: int) -> Trees:
+    """Of batches that have been trimmed."""
+    all_nodes, all_figures, all_sizes, _ = zip(*batches, strict=True)
+    sizes = np.concatenate(all_sizes)[:n_trees]
+    starts = np.concatenate([[0], np.cumsum(sizes)])
+    nodes = np.concatenate(all_nodes, dtype=NODE)[: starts[-1]]
+    n_leaves = (len(nodes) + len(sizes)) // 2
+    n_rows, weights, values = (
+        np.concatenate([figures[name] for figures in all_figures])[:n_leaves]
+        for name in ("n_rows", "weight", "value")
+    )
+    nodes["word"][nodes["jump"] == 0] = LEAF_TAG | np.arange(n_leaves, dtype=np.uint64)
+    no_lines = np.empty(0, np.int64)
+    summaries = Summaries(n_rows.astype(np.int32), weights, np.zeros(n_leaves), no_lines)
+    has_subsets = bool((nodes["test"] & SUBSET).any())
+    return Trees(starts, nodes, values[:, None].copy(), summaries, has_subsets)
 
 
 @kernel
@@ -106,24 +105,16 @@ def _boost(member: int, first_tree: int, grows: bool, work: Work, grown: Grown) 
         assist(member, work)
         return
     rules, rows, tree = work.rules, work.rows, work.tree
-    orders, n_outputs = tree.orders[0], len(rows.scores)
+    orders = tree.orders[0]
     for line in range(len(grown.sizes)):
-        number = first_tree + line
-        output, salt = number % n_outputs, np.uint64(number // n_outputs + 1) * GOLDEN_RATIO
-        orders["output"], orders["salt"] = output, scrambled(rules.seed + salt)
-        tree.random[0] = scrambled(orders["salt"] + np.uint64(output))
-        orders["shape"] = tree.shapes[output]
+        output = begin_tree(work, first_tree + line)
         if rules.loss == HUBER:
             orders["shape"] = huber_width(rows, tree.shapes[output])
         if rules.loss == SOFTMAX and output == 0:
             run(NORMALISE, work)
         while True:  # once, unless the last round's units no longer suit
-            orders["gradient_unit"], orders["hessian_unit"] = (
-                tree.units[output, 0],
-                tree.units[output, 1],
-            )
             run(GRADIENTS, work)
-            if _add_blocks(rows, tree.leaves[0], tree.units[output], grown.losses[line]):
+            if add_blocks(work, grown.losses[line]):
                 break
         if grows:
             nodes, figures = grown.nodes[line], grown.figures[line]
@@ -134,8 +125,22 @@ def _boost(member: int, first_tree: int, grows: bool, work: Work, grown: Grown) 
 
 
 @inline
-def _add_blocks(rows: Rows, root: Record, units: Floats, losses: Floats) -> bool:
+def begin_tree(work: Work, number: int) -> int:
+    """Overwrite the orders that hold for the whole tree. Returns its output."""
+    tree, n_outputs = work.tree, len(work.tree.shapes)
+    orders, output = tree.orders[0], number % n_outputs
+    salt = np.uint64(number // n_outputs + 1) * GOLDEN_RATIO
+    orders["output"], orders["salt"] = output, scrambled(work.rules.seed + salt)
+    orders["shape"] = tree.shapes[output]
+    orders["gradient_unit"], orders["hessian_unit"] = tree.units[output, 0], tree.units[output, 1]
+    return output
+
+
+@inline
+def add_blocks(work: Work, losses: Floats) -> bool:
     """Overwrite the root's sums and the losses. Returns False if it had to change the units."""
+    rows, root, orders = work.rows, work.tree.leaves[0], work.tree.orders[0]
+    units = work.tree.units[orders["output"]]
     magnitudes = hessians = losses[0] = losses[1] = 0.0
     root["gradient"] = root["mass"] = 0
     for block in rows.blocks:
@@ -147,7 +152,8 @@ def _add_blocks(rows: Rows, root: Record, units: Floats, losses: Floats) -> bool
     gradient_unit = _unit(magnitudes, WHOLE_BITS, units[0])
     hessian_unit = _unit(hessians, min(WHOLE_BITS, 63 - rows.count_bits), units[1])
     is_kept = gradient_unit == units[0] and hessian_unit == units[1]
-    units[0], units[1] = gradient_unit, hessian_unit
+    units[0] = orders["gradient_unit"] = gradient_unit
+    units[1] = orders["hessian_unit"] = hessian_unit
     return bool(is_kept)
 
 

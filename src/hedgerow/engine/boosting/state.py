@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from hedgerow.engine.arrays import Floats, Ints, Longs, Octets, Records, Words, aligned
 from hedgerow.engine.boosting.table import STRIP, WORD, Table
+from hedgerow.engine.boosting.team import new_board
 from hedgerow.engine.lanes import WIDTH
 from hedgerow.engine.nodes import MAX_LEVELS, NODE
 
@@ -25,6 +26,7 @@ GAPS_RIGHT, GAPS_LEFT, BY_SUBSET = range(3)
 Listed = NDArray[np.uint32]
 
 _LEAST_BLOCK_ROWS, _MOST_BLOCKS = 512, 128
+_ROWS_FOR_EACH_RUN = 4096
 _HISTOGRAM_BYTES = 1 << 28
 
 
@@ -51,8 +53,9 @@ LEAF = _record(
     mass=np.int64,
     low=np.float64,  # the bounds that monotone splits above it set on its step
     high=np.float64,
-    node=np.int64,
-    depth=np.int64,
+    key=np.uint64,  # seeds its draws. It follows from its path, and not the order of growth.
+    node=np.int32,
+    depth=np.int32,
     first=np.int64,  # of its residuals
     is_open=np.bool_,  # it may be split
 )
@@ -68,6 +71,7 @@ BLOCK = _record(
 # What the leader tells the others: first about the tree, then about the split.
 ORDERS = _record(
     128,
+    step=np.int64,  # for a shard, which has no board
     output=np.int64,
     salt=np.uint64,
     gradient_unit=np.float64,
@@ -77,6 +81,7 @@ ORDERS = _record(
     leaf=np.int64,
     moved_to=np.int64,
     n_moved=np.int64,  # of the rows in the bag
+    share_moved=np.float64,
     line=np.int64,
     n_toggles=np.int64,
     n_tallies=np.int64,
@@ -182,7 +187,12 @@ class Grown(NamedTuple):
 
 
 def new_rows(
-    n_fitted: int, targets: Floats, weights: Floats | None, scores: Floats, loss: int
+    n_fitted: int,
+    targets: Floats,
+    weights: Floats | None,
+    scores: Floats,
+    loss: int,
+    most_blocks: int = _MOST_BLOCKS,
 ) -> Rows:
     n_rows, n_words = len(targets), -(-len(targets) // WORD)
 
@@ -191,7 +201,7 @@ def new_rows(
         room[..., :n_rows] = values
         return room
 
-    n_blocks = min(_MOST_BLOCKS, 1 << (n_rows // (2 * _LEAST_BLOCK_ROWS)).bit_length())
+    n_blocks = min(most_blocks, 1 << (n_rows // (2 * _LEAST_BLOCK_ROWS)).bit_length())
     sums, bag = aligned(2 * n_words * WORD, np.int64), aligned(n_words, np.uint64)
     return Rows(
         n_fitted,
@@ -211,10 +221,10 @@ def new_rows(
     )
 
 
-def new_listing(rows: Rows, n_shards: int) -> Listing:
+def new_listing(rows: Rows, n_runs: int) -> Listing:
     return Listing(
-        aligned(len(rows.leaf_of) + n_shards * LIST_SLACK + CHUNK, np.uint32),
-        aligned((n_shards, 16), np.int64),
+        aligned(len(rows.leaf_of) + n_runs * LIST_SLACK + CHUNK, np.uint32),
+        aligned((n_runs, 16), np.int64),
     )
 
 
@@ -246,6 +256,21 @@ def new_tree(table: Table, rows: Rows, max_leaves: int, shapes: Floats) -> Tree:
         shapes,
         np.ones((len(shapes), 2)),
         aligned(8, np.uint64),
+    )
+
+
+def new_work(rules: Rules, table: Table, rows: Rows, shapes: Floats, n_kept: int) -> Work:
+    """With room for the histograms of at most `n_kept` leaves."""
+    n_members = len(table.groups) - 1
+    n_runs = max(1, min(n_members, rows.n_rows // _ROWS_FOR_EACH_RUN))
+    return Work(
+        rules,
+        table,
+        rows,
+        new_listing(rows, n_runs),
+        new_histograms(table, n_kept),
+        new_tree(table, rows, rules.max_leaves, shapes),
+        new_board(n_members),
     )
 
 

@@ -79,15 +79,22 @@ class Table(NamedTuple):
 
 
 def bin_table(
+    parts: Sequence[Any], max_bins: int, min_rows: int, roles: Roles, n_groups: int
+) -> Table:
+    """The rows of the first part are fitted, and choose the bins. Those of a second follow them."""
+    return bin_by(find_edges(parts[0], max_bins, n_groups), parts, min_rows, roles, n_groups)
+
+
+def bin_by(
+    edges: Edges,
     parts: Sequence[Any],
-    max_bins: int,
     min_rows: int,
     roles: Roles,
     n_groups: int,
+    usable: Longs | None = None,
 ) -> Table:
-    """The rows of the first part are fitted, and choose the bins. Those of a second follow them."""
+    """For a shard, other rows have chosen the edges, and the dense columns that are `usable`."""
     fitted, n_rows = parts[0], sum(part.shape[0] for part in parts)
-    edges = find_edges(fitted, max_bins, n_groups)
     columns = np.zeros(fitted.shape[1], COLUMN)
     columns["index"], columns["line"] = np.arange(len(columns)), SPARSE
     columns["first_edge"], columns["n_bins"] = edges.starts[:-1], np.diff(edges.starts)
@@ -112,7 +119,8 @@ def bin_table(
         varies[own] = varies[index] = False
         columns["n_bins"][index] = n_bins[index] = own_bins[own].max()
         changing.append(Bundle([index], bins[index], int(n_bins[index]) + 1, own[:0]))
-    bundles = bundle_columns(bins, n_bins, np.flatnonzero(varies)) + changing
+    lines = np.flatnonzero(varies) if usable is None else usable
+    bundles = bundle_columns(bins, n_bins, lines) + changing
     stored = _bin_sparse(parts, sparse, edges, columns)
     dealt = _deal(bundles, n_bins, fitted.shape[0], n_groups)
     order, groups, links = _lay_out(dealt, np.array_split(sparse, n_groups), dense, bins, columns)
