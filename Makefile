@@ -3,9 +3,9 @@ UV := .tools/bin/uv
 BIN := .venv/bin
 DATA ?= ../shared/data
 SYNC := $(UV) sync --quiet --frozen --inexact --compile-bytecode --python $(PYTHON)
-DEVELOP := $(SYNC) --extra serve --extra onnx --extra forecast
+DEVELOP := $(SYNC) --extra serve --extra onnx --extra forecast --extra dask
 ABOVE_THE_KERNELS := $(foreach name,processes reading_* scoring inspect features workflow catalogue \
-	honest_scores reports export serve drift cluster reduce plan forecast images,--ignore-glob='tests/test_$(name).py')
+	honest_scores reports export serve drift cluster reduce plan forecast images dask*,--ignore-glob='tests/test_$(name).py')
 
 .PHONY: demo test test-bounds lint bench runtime development
 

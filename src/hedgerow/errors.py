@@ -17,6 +17,14 @@ class MissingExtraError(HedgerowError):
     pass
 
 
+class ClusterError(HedgerowError):
+    """A fault of the cluster. Unlike the failure of one learner, it ends the run."""
+
+
+class StoppedError(Exception):
+    """The time ran out, or the user pressed Ctrl-C."""
+
+
 class Notice(UserWarning):
     """Something that hedgerow decided about the input, which the user should know."""
 

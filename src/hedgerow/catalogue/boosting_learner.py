@@ -1,9 +1,11 @@
 """Boosting as a learner. Folds take long strides, and the last fit retraces them in short ones."""
 
+import contextlib
 import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields, replace
+from typing import Protocol
 
 import numpy as np
 
@@ -66,8 +68,29 @@ def for_refit(settings: Settings, growth: float, spare: float) -> Settings:
     return settings | {"learning_rate": round(rate / slowing, 5), "n_estimators": n_rounds}
 
 
+class Rounds(Protocol):
+    def advance(self, n_rounds: int, /) -> object: ...
+
+    def predictor(self, n_rounds: int, /) -> Predictor: ...
+
+
+Start = Callable[[Task, Recipe], contextlib.AbstractContextManager[Rounds]]
+
+
 def fit(job: Fit) -> Iterator[Variant]:
+    @contextlib.contextmanager
+    def start(task: Task, recipe: Recipe) -> Iterator[Run]:
+        run = Run(task, recipe, job.data, None, job.n_threads)
+        with run.helped():
+            yield run
+
+    return fit_rounds(job, job.data.n_rows, start)
+
+
+def fit_rounds(job: Fit, n_rows: int, start: Start) -> Iterator[Variant]:
+    """The job's data may be a sample of the `n_rows` that the rounds are fitted to."""
     data, settings, watched = job.data, job.settings, job.watched
+    shape = Shape(n_rows, data.schema.n_columns, 0, 0, False)
     loss = choose_loss(settings.get("loss", "squared_error"), data.labels.outcome)
     task = Task(
         loss.fitted_to(data.targets, data.weights),
@@ -75,11 +98,11 @@ def fit(job: Fit) -> Iterator[Variant]:
         job.seed,
     )
     given = BoostingSettings(**{name: own for name, own in settings.items() if name in _RECIPE})
-    recipe = default_recipe(given, data.matrix.shape, row_hessian(task.loss, data), 0)
+    recipe = default_recipe(given, shape[:2], row_hessian(task.loss, data), 0)
     if "random_cuts" not in settings:
-        recipe = replace(recipe, random_cuts=data.n_rows >= 40)
-    run, n_scores = Run(task, recipe, data, None, job.n_threads), len(loss.shapes)
-    stride = max(1, _CELLS_BETWEEN_CHECKS // (data.matrix.size * n_scores))
+        recipe = replace(recipe, random_cuts=n_rows >= 40)
+    n_scores, smoothing = len(loss.shapes), job.smoothing(n_rows=n_rows) / 4
+    stride = max(1, _CELLS_BETWEEN_CHECKS // (n_rows * shape.n_columns * n_scores))
 
     def advance(n_rounds: int) -> None:
         for done in range(0, n_rounds, stride):
@@ -87,16 +110,16 @@ def fit(job: Fit) -> Iterator[Variant]:
             run.advance(min(stride, n_rounds - done))
 
     def predictor(n_rounds: int) -> Predictor:
-        return replace(run.predictor(n_rounds), smoothing=job.smoothing() / 4)
+        return replace(run.predictor(n_rounds), smoothing=smoothing)
 
-    with run.helped():
+    with start(task, recipe) as run:
         if "n_estimators" in settings or watched is None:
             advance(n_rounds := settings["n_estimators"])
             yield Variant({}, functools.partial(predictor, n_rounds))
             return
         rate = recipe.learning_rate
         most = _MOST_ROUNDS if n_scores <= _FEW_SCORES else _MOST_ROUNDS_FOR_MANY
-        shape = Shape(data.n_rows, data.schema.n_columns, 0, n_scores, False)
+        shape = shape._replace(n_classes=n_scores)
         n_done, losses, scores, matrix = 0, [], np.zeros((watched.n_rows, n_scores)), None
         for n_rounds in stages(math.ceil(_FIRST_DISTANCE / rate), most, _STAGE_RATIO):
             advance(n_rounds - n_done)

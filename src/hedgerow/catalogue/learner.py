@@ -44,10 +44,10 @@ class Fit(NamedTuple):
     def has_classes(self) -> bool:
         return bool(self.data.labels.outcome.classes)
 
-    def smoothing(self, least: float = 0.0) -> float:
+    def smoothing(self, least: float = 0.0, n_rows: int | None = None) -> float:
         """As if each class had one more row, so that no class is ever called impossible."""
-        width = self.data.labels.outcome.width
-        return max(least, width / (self.data.n_rows + width)) if self.has_classes else 0.0
+        width, n_rows = self.data.labels.outcome.width, n_rows or self.data.n_rows
+        return max(least, width / (n_rows + width)) if self.has_classes else 0.0
 
 
 class Variant(NamedTuple):

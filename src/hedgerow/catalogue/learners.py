@@ -103,6 +103,11 @@ def _svm_cost(shape: Shape, settings: Settings) -> float:
     )
 
 
+FORESTS = {
+    "forest": Trees(LADDER, bootstraps=True),
+    "extra-trees": Trees(RANDOM),
+    "bagging": Trees(LADDER, bootstraps=True),
+}
 _CHECK_TREES = _checked_by(forest.RandomForestClassifier, forest.RandomForestRegressor)
 SMALL_TREE = Learner("small tree", Trees(EXACT).small, _tree_cost(3e-9), is_readable=True)
 LEARNERS = {
@@ -155,7 +160,7 @@ LEARNERS = {
         ),
         Learner(
             "forest",
-            on_components(Trees(LADDER, bootstraps=True)),
+            on_components(FORESTS["forest"]),
             _tree_cost(1.4e-9),
             _forests(("sqrt", 0.4)),
             _FOREST_SPACE,
@@ -164,7 +169,7 @@ LEARNERS = {
         ),
         Learner(
             "extra-trees",
-            on_components(Trees(RANDOM)),
+            on_components(FORESTS["extra-trees"]),
             _tree_cost(1.4e-9),
             _forests((0.4, 0.6)),
             _FOREST_SPACE,
@@ -274,7 +279,7 @@ LEARNERS = {
         ),
         Learner(
             "bagging",
-            on_components(Trees(LADDER, bootstraps=True)),
+            on_components(FORESTS["bagging"]),
             _tree_cost(1.4e-9),
             _forests((1.0, 1.0)),
             {},

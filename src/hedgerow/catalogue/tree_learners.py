@@ -16,6 +16,7 @@ from hedgerow.tables.schema import Schema
 from hedgerow.trees.growing import TreeSettings, grow
 from hedgerow.trees.multiway_fit import MultiwayLearner, MultiwaySettings
 from hedgerow.trees.rule_learning import learn_rules
+from hedgerow.trees.training_table import Fold
 
 _TREE_SETTINGS = {own.name for own in fields(TreeSettings)}
 _LEAST_VOTE = 0.5  # of one tree, for a class that none chose
@@ -43,6 +44,11 @@ def on_components(
     return fit
 
 
+def vote_smoothing(job: Fit) -> float:
+    n_trees = job.settings.get("n_estimators", 1)
+    return job.smoothing(_LEAST_VOTE / n_trees if n_trees > 20 else 0)
+
+
 @dataclass(frozen=True)
 class Trees:
     """One tree or a forest, from the depth-first grower."""
@@ -55,21 +61,25 @@ class Trees:
         yield Variant({}, lambda: predictor)
 
     def grow(self, job: Fit, **fixed: Any) -> Predictor:
-        data, n_trees = job.data, job.settings.get("n_estimators", 1)
-        given = {name: own for name, own in job.settings.items() if name in _TREE_SETTINGS}
-        settings = TreeSettings(
-            **{"criterion": "gini" if job.has_classes else "squared_error", **given, **fixed}
-        )
+        data = job.data
         if job.ranked:
             table, rows = job.ranked
             fold = table.fold(rows, data.labels, data.weights_or_ones, self.search, self.bootstraps)
         else:
             fold = data.fold(self.search, self.bootstraps, job.n_threads)
+        return replace(self.grow_on(fold, job, **fixed), smoothing=vote_smoothing(job))
+
+    def grow_on(self, fold: Fold, job: Fit, **fixed: Any) -> Predictor:
+        data, n_trees = job.data, job.settings.get("n_estimators", 1)
+        given = {name: own for name, own in job.settings.items() if name in _TREE_SETTINGS}
+        settings = TreeSettings(
+            **{"criterion": "gini" if job.has_classes else "squared_error", **given, **fixed}
+        )
         bootstrap = (
             new_bootstrap(data.n_rows, data.weights) if self.bootstraps else new_bootstrap(0)
         )
         seeds = np.random.SeedSequence(job.seed).generate_state(n_trees).astype(np.uint64)
-        predictor = grow(
+        return grow(
             settings,
             self.search,
             data.schema,
@@ -79,9 +89,6 @@ class Trees:
             job.n_threads,
             data.n_rows,
             lambda _: job.check(),
-        )
-        return replace(
-            predictor, smoothing=job.smoothing(_LEAST_VOTE / n_trees if n_trees > 20 else 0)
         )
 
     def one_leaf(self, job: Fit) -> Iterator[Variant]:

@@ -16,6 +16,10 @@ Data = Annotated[
 Jobs = Annotated[
     int | None, typer.Option(metavar="N", help="Threads to use.", show_default="every CPU")
 ]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help='A Dask cluster to work on, or "local" to start one.'),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
 Report = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write an HTML report.")]

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 import hedgerow
-from hedgerow.cli.arguments import AsJson, Data, Jobs, ModelFile, Report
+from hedgerow.cli.arguments import AsJson, Data, Jobs, ModelFile, Report, Scheduler
 from hedgerow.cli.discovery import associate, cluster, outliers, plan, reduce
 from hedgerow.cli.production import drift, export, serve
 from hedgerow.cli.reading_options import with_reading_options
@@ -72,7 +72,7 @@ def predict(
         Path | None,
         typer.Option(
             metavar="FILE",
-            help="A .csv, .tsv, .parquet, .jsonl or .xlsx file.",
+            help="A .csv, .tsv, .parquet, .jsonl or .xlsx file. With --scheduler, a folder.",
             show_default="CSV on standard output",
         ),
     ] = None,
@@ -81,22 +81,32 @@ def predict(
         typer.Option(metavar="SHARE", help="For a number, add an interval that holds this share."),
     ] = None,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
     as_json: AsJson = False,
     **overrides: Any,
 ) -> None:
     """Add a prediction, and class probabilities, to each row."""
     from hedgerow.errors import counted
+    from hedgerow.workflow.on_cluster.choosing import is_in_parts, notify_if_unused
     from hedgerow.workflow.predicting import write_predictions
 
     # Rows that go to the terminal would be drawn over.
     is_quiet = out is None and sys.stdout.isatty()
     with reporting(), progress(f"scoring {data}", is_quiet) as show:
-        if out is None:
+        if out is None and not is_in_parts(data, scheduler):
+            notify_if_unused(scheduler)
             form = ".json" if as_json else ".csv"
             write_predictions(model, data, sys.stdout.buffer, form, jobs, show, level, **overrides)
             return
         n_rows = hedgerow.predict(
-            model, data, out=out, level=level, jobs=jobs, on_progress=show, **overrides
+            model,
+            data,
+            out=out,
+            level=level,
+            jobs=jobs,
+            scheduler=scheduler,
+            on_progress=show,
+            **overrides,
         )
     print(f"Wrote {counted(n_rows, 'row')} to {out}.", file=sys.stderr)
     if as_json:
@@ -117,6 +127,7 @@ def evaluate(
     ] = None,
     weight: Annotated[str | None, typer.Option(metavar="COL", help="Each row's weight.")] = None,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
     as_json: AsJson = False,
     **overrides: Any,
 ) -> None:
@@ -130,6 +141,7 @@ def evaluate(
             metric=metric,
             weight=weight,
             jobs=jobs,
+            scheduler=scheduler,
             **overrides,
         )
     print_result(evaluation, as_json, report)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import hedgerow
-from hedgerow.cli.arguments import AsJson, Data, Jobs, Report, option, pairs
+from hedgerow.cli.arguments import AsJson, Data, Jobs, Report, Scheduler, option, pairs
 from hedgerow.cli.terminal import print_result, progress, reporting
 
 
@@ -71,6 +71,7 @@ def train(
     ] = None,
     seed: Annotated[int, option("N", "One seed gives one model.")] = 0,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
     as_json: AsJson = False,
     **overrides: Any,
 ) -> None:
@@ -105,6 +106,7 @@ def train(
             epochs=epochs,
             seed=seed,
             jobs=jobs,
+            scheduler=scheduler,
             on_progress=show,
             **overrides,
         )

@@ -42,6 +42,9 @@ class Rereader:
             parts = inputs if len(lines) <= step else [_part(cells, rows) for cells in inputs]
             yield self.schema.encode_cells(parts, len(lines[rows]))
 
+    def check_columns(self, frame: Any) -> None:
+        self._positions(frame)
+
     def _inputs(self, frame: Any) -> list[Cells]:
         read = list(_read(frame, self._positions(frame), self.columns))
         texts = {at: own for at, own in enumerate(read) if isinstance(own, pl.Series)}

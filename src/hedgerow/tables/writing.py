@@ -17,7 +17,7 @@ from hedgerow.tables.frames import nameless_columns
 from hedgerow.tables.values import NUMBER_PARTS
 
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
-_SUFFIXES = (*SEPARATORS, ".parquet", ".jsonl", ".xlsx")
+SUFFIXES = (*SEPARATORS, ".parquet", ".jsonl", ".xlsx")
 
 _FORMULA = r"(?s)^\s*(=.|[-+@].*[\p{L}\d])"
 _HARMLESS = rf"{NUMBER_PARTS}|^[-+](inf(inity)?|\d+:[\d:.]+)$"
@@ -27,9 +27,9 @@ _SHEET_FORMATS = {dt.datetime: "yyyy-mm-dd hh:mm:ss", dt.date: "yyyy-mm-dd", dt.
 
 def table_format(path: PathLike) -> str:
     suffix = Path(path).suffix.lower()
-    if suffix not in _SUFFIXES:
+    if suffix not in SUFFIXES:
         raise HedgerowError(
-            f"Cannot tell a format from the name {path}. End it in {', '.join(_SUFFIXES)}."
+            f"Cannot tell a format from the name {path}. End it in {', '.join(SUFFIXES)}."
         )
     return suffix
 

@@ -78,7 +78,7 @@ class Run:
         targets = np.concatenate([part.targets for part in parts])
         rows = new_rows(fitted.n_rows, targets, weights, scores, loss.formula)
 
-        rules = _rules(task, recipe, fitted, len(table.columns), self._scale)
+        rules = make_rules(task, recipe, fitted, fitted.n_rows, len(table.columns), self._scale)
         self._booster = Booster(rules, table, rows, np.array(loss.shapes), task.n_earlier_rounds)
         self.helped = self._booster.helped
         self._task, self._losses = task, [np.empty((0, len(parts)))]
@@ -112,10 +112,15 @@ class Run:
         return np.asarray(self._task.loss.factor * (means + self._constants))
 
 
-def _rules(task: Task, recipe: Recipe, fitted: TrainingData, n_usable: int, scale: float) -> Rules:
-    """`n_usable` counts the columns that can be split, and weights are in units of `scale`."""
+def make_rules(
+    task: Task, recipe: Recipe, fitted: TrainingData, n_rows: int, n_usable: int, scale: float
+) -> Rules:
+    """`fitted` may be a sample of the `n_rows`.
+
+    `n_usable` counts the columns that can be split, and weights are in units of `scale`.
+    """
     loss, max_depth = task.loss, int(min(recipe.max_depth or MAX_LEAVES, MAX_LEAVES))
-    most_leaves = min(fitted.n_rows // recipe.min_samples_leaf, 2 ** min(max_depth, 16))
+    most_leaves = min(n_rows // recipe.min_samples_leaf, 2 ** min(max_depth, 16))
     row_hessian = loss.typical_hessian(fitted.targets, fitted.weights) * fitted.light_weight
     return Rules(
         loss=loss.formula,
@@ -124,7 +129,7 @@ def _rules(task: Task, recipe: Recipe, fitted: TrainingData, n_usable: int, scal
         max_step=_LARGEST_MOVE / float(recipe.learning_rate) if loss.is_exponential else np.inf,
         l2=float(recipe.l2_regularization) / scale,
         min_hessian=_LEAST_HESSIAN * row_hessian / scale if loss.is_exponential else 0.0,
-        min_rows=min(int(recipe.min_samples_leaf), fitted.n_rows),
+        min_rows=min(int(recipe.min_samples_leaf), n_rows),
         max_leaves=int(max(1, min(recipe.max_leaf_nodes or MAX_LEAVES, most_leaves))),
         max_depth=max_depth,
         max_columns=min(columns_per_split(recipe.max_features, max(1, n_usable)), n_usable),

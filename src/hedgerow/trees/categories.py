@@ -9,7 +9,7 @@ they would a number. A training row of a rare level is scored from other rows on
 of noise looks like noise.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -60,50 +60,22 @@ class LevelOrdering:
 
     def _order(self, codes: Codes, n_levels: int) -> tuple[Floats, Floats, bool]:
         counts: Floats = np.asarray(np.bincount(codes, self._weights, n_levels + 1), float)
-        ascending = present = np.flatnonzero(counts)
-        if len(present) > self._most_placed or len(present) <= self._most_by_target:
-            response = self._response(codes, counts)
-            sums = np.asarray(np.bincount(codes, self._weights * response, n_levels + 1), float)
-            if len(present) > self._most_placed:
-                return *self._score(codes, response, counts, sums), False
-            ascending = present[np.argsort(sums[present] / counts[present], kind="stable")]
-        places = np.empty(n_levels + 1)
-        places[ascending] = FIRST_LEVEL + np.arange(len(present))
-        places = _with_absent_as_gaps(places, counts)
+        n_present, sums = np.count_nonzero(counts), None
+        if n_present > self._most_placed:
+            folds = np.zeros(len(codes), np.intp)
+            is_rare = (np.bincount(codes) < COMMON_LEVEL_ROWS).take(codes)
+            folds[is_rare] = np.random.default_rng(_FOLD_SEED).integers(N_FOLDS, size=is_rare.sum())
+            tally = LevelSums.of(
+                codes, folds, n_levels, self._weights, self.response(codes, counts)
+            )
+            scores, by_fold = tally.scores()
+            return scores, by_fold.take(codes * N_FOLDS + folds), False
+        if n_present <= self._most_by_target:
+            sums = np.bincount(codes, self._weights * self.response(codes, counts), n_levels + 1)
+        places = level_places(counts, sums)
         return places, places.take(codes), True
 
-    def _score(
-        self, codes: Codes, response: Floats, counts: Floats, sums: Floats
-    ) -> tuple[Floats, Floats]:
-        weighted, is_present = self._weights * response, counts > 0
-        squares = float(np.sum(weighted * response))
-        variance, prior_rows = _variance_and_prior(counts[is_present], sums[is_present], squares)
-        counts_with_prior = counts + prior_rows
-        scores = sums / counts_with_prior
-        row_scores = scores.take(codes)
-
-        n_rows = np.bincount(codes, minlength=len(counts))
-        is_rare = n_rows < COMMON_LEVEL_ROWS
-        rare_rows = np.flatnonzero(is_rare.take(codes))
-        levels = codes[rare_rows]
-        folds = np.random.default_rng(_FOLD_SEED).integers(N_FOLDS, size=len(levels))
-        cells = levels * N_FOLDS + folds
-        other_sums = sums[levels] - np.bincount(cells, weighted[rare_rows]).take(cells)
-        own_counts = np.bincount(cells, self._weights[rare_rows]).take(cells)
-        row_scores[rare_rows] = other_sums / (counts_with_prior[levels] - own_counts)
-
-        # Digits finer than a score's standard error say which level and fold a row is in, and so
-        # what was left out of its score. Deep trees would read the target from them.
-        if len(levels) and (step := np.sqrt(variance / counts_with_prior[levels].mean())):
-            row_scores[rare_rows] = np.round(row_scores[rare_rows] / step) * step
-            scores[is_rare] = np.round(scores[is_rare] / step) * step
-            # A level with rows enough to matter beside another column must still stand apart.
-            nudges = np.linspace(0, step / 4, len(counts)) * (n_rows >= _DISTINCT_LEVEL_ROWS)
-            scores += nudges
-            row_scores += nudges.take(codes)
-        return _with_absent_as_gaps(scores, counts), row_scores
-
-    def _response(self, codes: Codes, counts: Floats) -> Floats:
+    def response(self, codes: Codes, counts: Floats) -> Floats:
         """Each row's centred target, along the direction in which the levels vary most."""
         if self._has_one_direction:
             return np.asarray(self._channels[0])
@@ -123,6 +95,67 @@ class LevelOrdering:
         shares = table.sum(axis=0) / table.sum()
         direction = _main_direction(table[:n_kept] - counts[kept, None] * shares, counts[kept])
         return np.asarray((direction - np.sum(direction * shares)).take(self._classes))
+
+
+class LevelSums(NamedTuple):
+    """By level and fold. Those of several sets of rows can be added up."""
+
+    n_rows: NDArray[Any]  # by level alone
+    counts: Floats
+    sums: Floats
+    squares: float
+
+    @classmethod
+    def of(
+        cls, codes: Codes, folds: Codes, n_levels: int, weights: Floats, response: Floats
+    ) -> "LevelSums":
+        cells, weighted = codes * N_FOLDS + folds, weights * response
+        counts, sums = (
+            np.asarray(np.bincount(cells, own, (n_levels + 1) * N_FOLDS), float).reshape(
+                -1, N_FOLDS
+            )
+            for own in (weights, weighted)
+        )
+        n_rows = np.bincount(codes, minlength=n_levels + 1)
+        return cls(n_rows, counts, sums, float(np.sum(weighted * response)))
+
+    def plus(self, other: "LevelSums") -> "LevelSums":
+        return LevelSums._make(map(np.add, self, other))  # type: ignore[arg-type]
+
+    def scores(self) -> tuple[Floats, Floats]:
+        """Each level's score, and by fold the score of its training rows."""
+        counts, sums = self.counts.sum(axis=1), self.sums.sum(axis=1)
+        variance, prior_rows = _variance_and_prior(
+            counts[counts > 0], sums[counts > 0], self.squares
+        )
+        counts_with_prior = counts + prior_rows
+        scores = sums / counts_with_prior
+        is_rare, by_fold = self.n_rows < COMMON_LEVEL_ROWS, scores[:, None].repeat(N_FOLDS, axis=1)
+        others = (sums[:, None] - self.sums) / (counts_with_prior[:, None] - self.counts)
+        by_fold[is_rare] = others[is_rare]
+
+        # Digits finer than a score's standard error say which level and fold a row is in, and so
+        # what was left out of its score. Deep trees would read the target from them.
+        rare_rows = self.n_rows * is_rare
+        if rare_rows.any() and variance:
+            step = np.sqrt(variance / np.average(counts_with_prior, weights=rare_rows))
+            by_fold[is_rare] = np.round(by_fold[is_rare] / step) * step
+            scores[is_rare] = np.round(scores[is_rare] / step) * step
+            # A level with rows enough to matter beside another column must still stand apart.
+            nudges = np.linspace(0, step / 4, len(counts)) * (self.n_rows >= _DISTINCT_LEVEL_ROWS)
+            scores += nudges
+            by_fold += nudges[:, None]
+        return _with_absent_as_gaps(scores, counts), by_fold
+
+
+def level_places(counts: Floats, sums: NDArray[Any] | None) -> Floats:
+    """In order of the levels' means or, with no sums, in their own."""
+    ascending = present = np.flatnonzero(counts)
+    if sums is not None:
+        ascending = present[np.argsort(sums[present] / counts[present], kind="stable")]
+    places = np.empty(len(counts))
+    places[ascending] = FIRST_LEVEL + np.arange(len(present))
+    return _with_absent_as_gaps(places, counts)
 
 
 def backed_levels(n_rows: int) -> int:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hedgerow.engine.arrays import Floats, Longs, Words
 from hedgerow.engine.randomness import GOLDEN_RATIO
@@ -44,9 +45,13 @@ def original_rows(data: TrainingData) -> Longs:
         kinds, data.targets != data.targets[firsts[kinds]]
     ).astype(bool)
     if is_copied.any():
-        chances = _log_chances(data.matrix, firsts[is_copied])
-        is_copied[is_copied] = chances + np.log(data.n_rows) < np.log(_BY_CHANCE)
+        is_copied[is_copied] = are_distinctive(data.matrix, firsts[is_copied], data.n_rows)
     return np.where(is_copied[kinds], firsts[kinds], rows)
+
+
+def are_distinctive(matrix: Matrix, rows: Longs, n_rows: int) -> NDArray[np.bool_]:
+    """Whether chance would hardly repeat their cells, in a table of `n_rows` like these."""
+    return np.asarray(_log_chances(matrix, rows) + np.log(n_rows) < np.log(_BY_CHANCE))
 
 
 def _hashes(cells: Floats, columns: Longs) -> Words:

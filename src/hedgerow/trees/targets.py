@@ -10,6 +10,8 @@ from hedgerow.engine.arrays import Floats, Ints, for_kernel
 from hedgerow.engine.problem import Target
 from hedgerow.errors import HedgerowError
 from hedgerow.models.pipeline import Outcome
+from hedgerow.tables.schema import Column
+from hedgerow.tables.values import level_text
 
 _FEW_CLASSES = 1 << 12
 _LARGEST_VALUE = 1e100  # squared sums of larger values could overflow
@@ -72,6 +74,24 @@ def number_labels(y: NDArray[Any], name: str | None = None) -> Labels:
             "Correct or remove those rows."
         )
     return Labels(Outcome(len(values), (), name), values)
+
+
+def true_values(cells: Floats, column: Column, outcome: Outcome) -> Floats:
+    """From cells that the column encoded: numbers or class numbers, and NaN for any other."""
+    if not outcome.classes:
+        return cells
+    labels = outcome.classes[0].tolist()
+    if column.kind == "category":
+        labels = [column.level_codes[level_text(own)] for own in labels]
+    codes = np.array(labels, float)
+    order = np.argsort(codes)
+    nearest = order[np.minimum(np.searchsorted(codes, cells, sorter=order), len(codes) - 1)]
+    return np.where(codes[nearest] == cells, nearest, np.nan)
+
+
+def check_weights(weights: Floats, name: str) -> None:
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise HedgerowError(f'The weight "{name}" must be a number of 0 or more in every row.')
 
 
 def _classes_and_codes(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:

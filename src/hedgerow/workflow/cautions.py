@@ -7,6 +7,7 @@ import scipy.stats
 
 from hedgerow.engine.arrays import Floats, Longs
 from hedgerow.errors import counted, listed
+from hedgerow.models.pipeline import Outcome
 from hedgerow.tables.schema import Schema
 from hedgerow.tables.values import level_text
 from hedgerow.trees.training_data import TrainingData
@@ -91,21 +92,22 @@ def _share_of_variance(cells: Floats, is_label: bool, truth: Floats, folds: Long
     return float(1 - np.mean(np.square(guesses - truth)) / (truth.var() or np.nan))
 
 
-def of_the_rows(data: TrainingData, needs_advice: bool) -> Iterator[str]:
-    if data.n_rows < _SMALL_TABLE:
-        yield f"With only {counted(data.n_rows, 'row')}, the scores are rough."
-    if not (classes := data.labels.outcome.classes):
+def of_the_rows(outcome: Outcome, counts: Longs, needs_advice: bool) -> Iterator[str]:
+    """`counts` has the rows of each class, or of the table."""
+    if (n_rows := int(counts.sum())) < _SMALL_TABLE:
+        yield f"With only {counted(n_rows, 'row')}, the scores are rough."
+    if not (classes := outcome.classes):
         return
-    counts, labels = np.bincount(data.targets), list(map(level_text, classes[0]))
-    if data.n_rows >= _SMALL_TABLE / 4 and (
+    labels = list(map(level_text, classes[0]))
+    if n_rows >= _SMALL_TABLE / 4 and (
         rare := [labels[at] for at in np.flatnonzero(counts < _FEW_EXAMPLES)]
     ):
         yield (
             f"Rare classes have under {_FEW_EXAMPLES} rows each, too few to learn or to score "
             f"well: {listed(rare)}."
         )
-    if counts.max() > (1 - _RARE_SHARE) * data.n_rows:
-        share = counts.max() / data.n_rows
+    if counts.max() > (1 - _RARE_SHARE) * n_rows:
+        share = counts.max() / n_rows
         advice = " To catch more of the rest, give --metric f1 or --cost." * needs_advice
         yield (
             f'The classes are imbalanced: "{labels[counts.argmax()]}" has {share:.1%} of the rows, '

@@ -59,7 +59,7 @@ def conclude(
         baseline_score=verdict.baseline.score,
         plain_score=judge.score(verdict.results, plain),
         plain_baseline=_plain_baseline(verdict),
-        rows=data.n_rows,
+        rows=examples.n_rows,
         folds=search.n_folds,
         validation=_validation(search),
         positive=judge.positive,
@@ -76,7 +76,9 @@ def conclude(
             *leaks,
             *_of_the_run(search, verdict, bounds, pipeline),
             *cautions.of_the_rows(
-                data, judge.metric in ("log_loss", "accuracy") and judge.costs is None
+                judge.outcome,
+                examples.class_rows,
+                judge.metric in ("log_loss", "accuracy") and judge.costs is None,
             ),
         ],
         columns=examples.treatments,
@@ -118,7 +120,7 @@ def _importances(search: Search, pipeline: Pipeline) -> dict[str, float]:
         pipeline,
         data.matrix[rows],
         lambda answers: float(np.average(search.judge.row_losses(truth, answers), weights=weights)),
-        search.workers.n_threads,
+        search.fitter.n_threads,
     )
     rises = np.where(rises > 1e-9 * rises.max(), rises, 0).clip(0)
     shares = rises / (rises.sum() or 1)

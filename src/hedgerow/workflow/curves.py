@@ -63,10 +63,8 @@ def _losses(
     data = search.fitter.data
 
     def measure(rows: Ints, settings: Settings, check: Callable[[], None]) -> list[float]:
-        fitter = search.fitter._replace(select=None)
-        predictor = fitter.variants(LEARNERS[name], settings, np.sort(rows), None, 1, check)[
-            0
-        ].predictor()
+        fit = functools.partial(search.fitter.variants, LEARNERS[name], selects=False)
+        predictor = fit(settings, np.sort(rows), None, 1, check)[0].predictor()
         parts = (rows[:_MOST_HELD], held)
         means = [
             row_losses(data.targets[own], predictor.answers(data.matrix[own], 1)).mean()

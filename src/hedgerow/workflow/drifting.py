@@ -136,7 +136,7 @@ class _NewRows:
         model, present = self.model, set(map(name_key, names))
         name = find_name(self.target, names, self.source.name) if self.target else model.target
         if name and name_key(name) in present:
-            from hedgerow.workflow.evaluating import label_schema  # imports scikit-learn
+            from hedgerow.workflow.labelled import label_schema  # imports scikit-learn
 
             weight = model.record.options.get("weight")
             weight = weight if weight and name_key(weight) in present else None
@@ -181,7 +181,7 @@ def _predictions(model: Model, answers: Floats, alarm: Alarm) -> PredictionDrift
 def _score(rows: _NewRows, answers: Floats, keys: Words) -> ScoreChange | None:
     if rows.label_reader is None:
         return None
-    from hedgerow.workflow.evaluating import NoLabelsError, judged
+    from hedgerow.workflow.labelled import NoLabelsError, judged
 
     model, labels = rows.model, np.concatenate(rows.labels)
     is_copied = _worth(model.reference, keys) < 1

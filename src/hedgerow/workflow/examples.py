@@ -1,6 +1,6 @@
 """From a table to encoded rows and their labels."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -39,11 +39,22 @@ class Examples(NamedTuple):
     groups: Longs | None
     treatments: dict[str, str]  # what became of each of the table's columns
     notices: list[str]
+    source: str | None  # the path, if there is one
+    class_rows: Longs  # in the table, of which `data` may be a sample. A number has one count.
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.class_rows.sum())
 
 
 def load_examples(
-    table: Table, roles: Roles, task: str | None, export_to: str | None = None
+    table: Table,
+    roles: Roles,
+    task: str | None,
+    export_to: str | None = None,
+    reworded: Callable[[str], str] = str,
 ) -> Examples:
+    """What is said of the table is `reworded`, for one that is only a sample."""
     if task not in (None, *TASKS):
         raise HedgerowError(f'There is no task "{task}". Choose from {listed(TASKS)}.')
     names, source = table.cells.columns, table.source.name
@@ -89,6 +100,7 @@ def load_examples(
                 is_kept &= ~is_unfit
         column, labels = _read_target(target, typed[target].values.filter(is_kept), task)
     finally:
+        notices[:] = map(reworded, notices)
         for notice in notices:
             notify(notice)
     if not is_kept.all():
@@ -96,14 +108,18 @@ def load_examples(
     data = TrainingData(
         *learn_schema(features), labels, None if weights is None else weights[is_kept]
     )
-    treatments = {name: aside.get(name) or _treatment(typed[name], data.schema) for name in names}
+    treatments = {
+        name: aside.get(name) or reworded(_treatment(typed[name], data.schema)) for name in names
+    }
     return Examples(
         data,
         replace(column, notation=typed[target].notation),
         None if times is None else times[is_kept],
-        None if group is None else _groups(typed[group].values.filter(is_kept)),
+        None if group is None else group_numbers(typed[group].values.filter(is_kept)),
         treatments,
         notices,
+        None if table.source.format == "frame" else source,
+        np.bincount(data.targets) if labels.outcome.classes else np.array([data.n_rows]),
     )
 
 
@@ -129,7 +145,7 @@ def _times(column: TypedColumn) -> Floats:
     return column.values.to_physical().cast(pl.Float64).to_numpy()
 
 
-def _groups(values: pl.Series) -> Longs:
+def group_numbers(values: pl.Series) -> Longs:
     """Rows with no group are one more group."""
     return values.cast(pl.String).rank("dense").fill_null(0).to_numpy().astype(np.int64)
 

@@ -195,6 +195,7 @@ def _r2(results: Results, judge: Judge) -> float:
     return 1 - _mse(results, judge) / variance if variance else np.nan
 
 
+RANKINGS = {"roc_auc": _area_under_roc, "average_precision": _average_precision}
 # The first for each task is its default.
 _OF_CLASSES: dict[str, Callable[[Results, Any], float]] = {
     "log_loss": lambda own, _: own.mean(row_losses(own.truth, own.answers)),
@@ -203,8 +204,7 @@ _OF_CLASSES: dict[str, Callable[[Results, Any], float]] = {
     "precision": _of_counts(lambda right, true, called: (right, called)),
     "recall": _of_counts(lambda right, true, called: (right, true)),
     "f1": _of_counts(lambda right, true, called: (2 * right, true + called)),
-    "roc_auc": _of_ranking(_area_under_roc),
-    "average_precision": _of_ranking(_average_precision),
+    **{name: _of_ranking(formula) for name, formula in RANKINGS.items()},
     "cost": lambda own, judge: own.mean(judge.costs[own.truth, own.chosen]),
 }
 _OF_NUMBERS: dict[str, Callable[[Results, Any], float]] = {

@@ -19,7 +19,7 @@ COMBINATIONS = ("blend", "stack")
 EFFORTS = {"quick": 2.5, "normal": 36.0, "thorough": 380.0}
 
 _SECONDS_OF_BUDGET = 1.2
-_QUICK = ("baseline", "cart", "boosting", "logistic", "ridge", "forest", "extra-trees")
+QUICK = ("baseline", "cart", "boosting", "logistic", "ridge", "forest", "extra-trees")
 _NOT_IN_SQL = ("svm", "knn")
 _LONG_IN_SQL = ("forest", "extra-trees", "bagging", "id3", "c45", "c50")
 _USUAL_ROWS, _ROWS_FOR_ONE_FOLD, _ROWS_TO_RACE_ON = 50_000, 100_000, 1500
@@ -159,7 +159,7 @@ def _learners(
     if not wanted:
         wanted = [
             name
-            for name in (_QUICK if effort == "quick" else LEARNERS)
+            for name in (QUICK if effort == "quick" else LEARNERS)
             if has_classes or LEARNERS[name].takes_numbers
         ]
         if has_classes:  # there it is another name for logistic

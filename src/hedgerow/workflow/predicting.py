@@ -3,25 +3,24 @@
 import contextlib
 import itertools
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, BinaryIO, Unpack
 
-import numpy as np
 import polars as pl
 
-from hedgerow.engine.arrays import Floats
 from hedgerow.errors import HedgerowError, check_jobs, notify
-from hedgerow.files import PathLike, check_writable, whole_file
+from hedgerow.files import PathLike, check_replaceable, check_writable, whole_file
 from hedgerow.images.finding import are_pictures
-from hedgerow.models.oddness import Flags
 from hedgerow.storage import open_image_model, open_model
 from hedgerow.tables.converting import as_polars
-from hedgerow.tables.extending import beside, notify_of_renaming
+from hedgerow.tables.extending import notify_of_renaming
 from hedgerow.tables.options import Overrides, ReadOptions, read_options
-from hedgerow.tables.reading import find_name, is_path, open_rows
-from hedgerow.tables.rereading import Rereader
+from hedgerow.tables.reading import is_path, open_rows
 from hedgerow.tables.settling import settled
 from hedgerow.tables.spellings import name_key
-from hedgerow.tables.writing import SEPARATORS, table_format, write_batches
+from hedgerow.tables.writing import SEPARATORS, SUFFIXES, table_format, write_batches
+from hedgerow.workflow.on_cluster.choosing import cluster_of, is_in_parts, notify_if_unused
+from hedgerow.workflow.scoring import Scorer, Scoring
 
 
 def predict(
@@ -31,6 +30,7 @@ def predict(
     out: PathLike | None = None,
     level: float | None = None,
     jobs: int | None = None,
+    scheduler: Any = None,
     on_progress: Callable[[str], None] = lambda step: None,
     **overrides: Unpack[Overrides],
 ) -> Any:
@@ -38,12 +38,20 @@ def predict(
 
     `model` is a model file, a `Model` or a fitted estimator. The result is a polars frame, or a
     pandas frame for pandas input. With `out`, a file's rows go there as they are scored, and the
-    result is their number. For a number, `level` adds `lower` and `upper`.
+    result is their number. For a number, `level` adds `lower` and `upper`. With a `scheduler`, a
+    folder of Parquet parts or a Dask frame is scored on that cluster, and `out` is a folder.
     """
+    if is_in_parts(data, scheduler) and not are_pictures(data):
+        out, scorer = _check_out_of_parts(out, data), _scorer(model, level, jobs)
+        with cluster_of(scheduler, jobs, on_progress) as cluster:
+            from hedgerow.workflow.on_cluster.predicting import predict_parts
+
+            return predict_parts(cluster, scorer, data, read_options(**overrides), out, on_progress)
+    notify_if_unused(scheduler)
     if out is None and are_pictures(data):
         return _of_pictures(model, data, jobs, on_progress)
     if out is None:
-        scoring = _Scoring(model, data, jobs, on_progress, read_options(**overrides), level)
+        scoring = _Stream(_scorer(model, level, jobs), data, read_options(**overrides), on_progress)
         return pl.concat(scoring.typed()) if is_path(data) else scoring.of_frame()
     check_writable(out, model, data)
     form = table_format(out)
@@ -65,7 +73,7 @@ def write_predictions(
     if are_pictures(data):
         write_batches(iter([table := _of_pictures(model, data, jobs, on_progress)]), file, form, {})
         return len(table)
-    scoring = _Scoring(model, data, jobs, on_progress, read_options(**overrides), level)
+    scoring = _Stream(_scorer(model, level, jobs), data, read_options(**overrides), on_progress)
     with contextlib.closing(scoring.batches):
         if not is_path(data):
             batches = iter([as_polars(scoring.of_frame())])
@@ -73,6 +81,18 @@ def write_predictions(
             batches = scoring.typed(keeps_text=form in SEPARATORS)
         write_batches(batches, file, form, scoring.source.written_names)
     return scoring.n_rows
+
+
+def _scorer(model: Any, level: float | None, jobs: int | None) -> Scorer:
+    check_jobs(jobs)
+    return Scorer(*open_model(model), level, jobs)
+
+
+def _check_out_of_parts(out: PathLike | None, data: Any) -> PathLike:
+    if out is None or Path(out).suffix.lower() in set(SUFFIXES) - {".parquet"}:
+        raise HedgerowError("A cluster writes Parquet parts. Give --out, with a folder for them.")
+    check_replaceable(out, data)
+    return out
 
 
 def _of_pictures(
@@ -85,37 +105,13 @@ def _of_pictures(
     return predict_images(model, data, jobs, on_progress)
 
 
-class _Scoring:
+class _Stream(Scoring):
     def __init__(
-        self,
-        model: Any,
-        data: Any,
-        jobs: int | None,
-        on_progress: Callable[[str], None],
-        options: ReadOptions,
-        level: float | None,
+        self, scorer: Scorer, data: Any, options: ReadOptions, on_progress: Callable[[str], None]
     ) -> None:
-        check_jobs(jobs)
-        (self.pipeline, self.model), self.level = open_model(model), level
-        self.jobs, self.on_progress, self.n_rows = jobs, on_progress, 0
         self.source, self.batches = open_rows(data, options)
-        self.rereader = Rereader(self.pipeline.schema, self.source)
-        for name in options.types:
-            find_name(name, self.pipeline.schema.names, "the model")
-        self.added = list(self._columns(np.empty((0, self.pipeline.schema.n_columns))))
-
-    def _columns(self, matrix: Floats) -> dict[str, Any]:
-        pipeline, answers = self.pipeline, np.empty((0, self.pipeline.outcome.width))
-        answers = pipeline.answers(matrix, self.jobs) if len(matrix) else answers
-        columns: dict[str, Any] = pipeline.columns(answers)
-        if pipeline.outcome.kind == "outlier_score":
-            flags = Flags.of(pipeline, matrix.__getitem__, answers[:, 0], self.jobs)
-            columns |= flags.as_columns(pipeline.schema.names, len(matrix))
-        if self.level is not None:
-            if self.model is None:
-                raise HedgerowError("Intervals need a model from train. Leave out --level.")
-            columns["lower"], columns["upper"] = self.model.bounds(answers[:, 0], self.level).T
-        return columns
+        self.on_progress, self.n_rows = on_progress, 0
+        super().__init__(scorer, self.source)
 
     def of_frame(self) -> Any:
         (scored,) = self._scored()
@@ -138,16 +134,10 @@ class _Scoring:
 
     def _scored(self) -> Iterator[Any]:
         for cells, lines in self.batches:
-            parts = [self._columns(own) for own in self.rereader.matrices(cells, lines)]
+            scored = self.of_batch(cells, lines)
             self.n_rows += len(lines)
             self.on_progress(f"scored {self.n_rows:,} rows{self.source.progress}")
-            yield beside(
-                cells, {name: _joined([own[name] for own in parts]) for name in self.added}
-            )
+            yield scored
         for notice in (*self.source.all_notices(), *self.rereader.findings.notices()):
             notify(notice)
         notify_of_renaming(cells, self.added)
-
-
-def _joined(parts: list[Any]) -> Any:
-    return pl.concat(parts) if isinstance(parts[0], pl.Series) else np.concatenate(parts)

@@ -4,10 +4,10 @@ import functools
 from collections.abc import Sequence
 
 from hedgerow.catalogue.learner import Settings
+from hedgerow.errors import StoppedError
 from hedgerow.models.pipeline import Pipeline, Predictor
 from hedgerow.workflow.judging import Contender, Member
 from hedgerow.workflow.search import Search
-from hedgerow.workflow.workers import StoppedError
 
 _LONG_SHARE = 0.3  # of the work. Such a fit of ours runs alone, on every thread.
 _THREADED = ("boosting", "forest", "extra-trees", "bagging")
@@ -33,22 +33,25 @@ def refit(
 ) -> tuple[list[Pipeline], dict[Member, Settings]]:
     """A member that is stopped, or fails, stays as its first fold left it."""
     members = list(dict.fromkeys(member for own in contenders for member in own.members))
-    growth = search.fitter.data.n_rows / search.plan.shape.n_rows
+    if not search.fitter.refits:
+        pipelines = [of_first_fold(search, own) for own in contenders]
+        return pipelines, {own: own.settings for own in members}
+    growth = search.fitter.n_rows / search.plan.shape.n_rows
     costs = {own: growth**1.5 * (own.variant.seconds or own.trial.cost) for own in members}
     boosted = sum(cost for own, cost in costs.items() if own.trial.learner.name == "boosting")
     spare = (search.plan.seconds - search.spent - sum(costs.values()) + boosted) / (boosted or 1)
     settings = {own: _settings(search, own, growth, spare) for own in members}
 
     members.sort(key=lambda own: -costs[own])
-    least_long = _LONG_SHARE * sum(costs.values())
+    workers, least_long = search.workers, _LONG_SHARE * sum(costs.values())
     long = [
         own for own in members if own.trial.learner.name in _THREADED and costs[own] > least_long
     ]
+    batches = [(workers.n_threads, long), (1, [own for own in members if own not in long])]
+    if workers.most_each < workers.n_threads:  # no one fit could keep a cluster busy
+        batches = [(workers.threads_for(len(members)), members)]
     predictors: dict[Member, Predictor] = {}
-    for n_each, batch in (
-        (search.workers.n_threads, long),
-        (1, [own for own in members if own not in long]),
-    ):
+    for n_each, batch in batches:
         jobs = [
             (
                 f"{own.trial.learner.name}, all rows",
@@ -56,7 +59,7 @@ def refit(
             )
             for own in batch
         ]
-        for own, result in zip(batch, search.workers.run(jobs, n_each), strict=True):
+        for own, result in zip(batch, workers.run(jobs, n_each), strict=True):
             if isinstance(result, Exception):
                 predictors[own], settings[own] = own.variant.predictor(), own.settings
                 search.unrefitted += [own.trial.learner.name] * (

@@ -11,20 +11,19 @@ import numpy as np
 
 from hedgerow.catalogue.learner import Learner, Settings
 from hedgerow.catalogue.learners import SMALL_TREE
-from hedgerow.errors import HedgerowError
+from hedgerow.errors import HedgerowError, StoppedError
 from hedgerow.workflow.admitting import admit
 from hedgerow.workflow.judging import Bench
 from hedgerow.workflow.metrics import Judge
 from hedgerow.workflow.planning import Plan
 from hedgerow.workflow.splitting import Splits
 from hedgerow.workflow.trials import Fitter, Trial
-from hedgerow.workflow.workers import StoppedError, Workers
+from hedgerow.workflow.workers import Workers
 
 _SURE = ("baseline", "cart", SMALL_TREE.name)  # quick, and run to the end whatever the budget
 _REFIT_SHARE = 0.25  # of the plan's seconds
 _CLOSE = 0.01  # a loss within this share of the best goes on to the other folds
 _ENOUGH_HELD_ROWS = 3000
-_ROWS_TO_WARM_UP = 64
 
 
 class Search:
@@ -58,15 +57,9 @@ class Search:
         return [own for own in self.finished(n_folds) if own.learner.name not in apart]
 
     def warm_up(self) -> None:
-        """A first fit may have kernels to compile, which must not count as some learner's time."""
-        rows = self.splits.splits[0].fitted[:_ROWS_TO_WARM_UP]
         for trial in {own.learner.name: own for own in self._waiting}.values():
-            if trial.learner.name in ("cart", "boosting", "c45", "rules"):
-                brief = {"n_estimators": 1} if trial.learner.name == "boosting" else {}
-                job = (trial.learner, trial.settings | brief, rows, rows, 1)
-                self.workers.run(
-                    [("loading the kernels", functools.partial(self.fitter.variants, *job))]
-                )
+            job = functools.partial(self.fitter.warm_up, trial.learner, trial.settings)
+            self.workers.run([("loading the kernels", job)])
 
     def run(self) -> None:
         deadline, self.workers.deadline = self.workers.deadline, math.inf
@@ -102,13 +95,11 @@ class Search:
 
     def _fit_folds(self, trials: Sequence[Trial], n_folds: int) -> None:
         work = [(trial, fold) for trial in trials for fold in range(len(trial.folds), n_folds)]
-        n_each = max(1, self.workers.n_threads // max(1, len(work)))
+        n_each = self.workers.threads_for(len(work))
         jobs = [
             (
                 f"{trial.learner.name}, fold {fold + 1}",
-                functools.partial(
-                    self.fitter.fold, trial, *self.splits.splits[fold], fold == 0, n_each
-                ),
+                functools.partial(self.fitter.fold, trial, fold, n_each),
             )
             for trial, fold in work
         ]
@@ -172,8 +163,6 @@ class Search:
         self.skipped = {name: reason for name, reason in self.skipped.items() if name not in done}
         named = [own for own in self.plan.named or () if own in self.skipped]
         wanted = done & set(self.plan.named or done) if named else done
-        if not wanted and any(
-            self.skipped[own].startswith("failed") for own in named or self.skipped
-        ):
-            name = (named or list(self.skipped))[0]
-            raise HedgerowError(f"No model could be fitted. {name} {self.skipped[name]}")
+        failed = [own for own in named or self.skipped if self.skipped[own].startswith("failed")]
+        if failed and not wanted:
+            raise HedgerowError(f"No model could be fitted. {failed[0]} {self.skipped[failed[0]]}")

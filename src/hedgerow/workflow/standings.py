@@ -47,7 +47,8 @@ def judge_search(search: Search, keep: str | None) -> Verdict:
     standings = []
     for own in contenders:
         names = dict.fromkeys(member.trial.learner.name for member in own.members)
-        note = f"of {', '.join(names)}" if own.name in plan.combinations else ""
+        is_combined = own.name in plan.combinations
+        note = f"of {', '.join(names)}" if is_combined else search.fitter.note(own.name)
         standings.append(
             Standing(own.name, own.score, bench.spread(own.results), sum(map(seconds, names)), note)
         )

@@ -1,5 +1,6 @@
 """The `train` verb: from a table to the best model, an honest score and a report."""
 
+import contextlib
 import math
 import time as clock
 from collections.abc import Callable, Mapping, Sequence
@@ -20,12 +21,9 @@ from hedgerow.errors import (
 from hedgerow.files import PathLike, check_outputs
 from hedgerow.images.finding import are_pictures
 from hedgerow.tables.options import Overrides, read_options
-from hedgerow.tables.reading import read_cells
-from hedgerow.threads import thread_count
-from hedgerow.trees.training_table import TrainingTable
 from hedgerow.workflow import cautions
 from hedgerow.workflow.concluding import conclude
-from hedgerow.workflow.examples import Roles, load_examples
+from hedgerow.workflow.examples import Roles
 from hedgerow.workflow.exporting import TARGETS
 from hedgerow.workflow.metrics import choose_judge
 from hedgerow.workflow.planning import (
@@ -37,13 +35,11 @@ from hedgerow.workflow.planning import (
     shape_of,
 )
 from hedgerow.workflow.search import Search
-from hedgerow.workflow.splitting import split_rows
 from hedgerow.workflow.standings import judge_search
 from hedgerow.workflow.steadiness import steady_libraries
 from hedgerow.workflow.trials import Fitter
-from hedgerow.workflow.workers import Workers
+from hedgerow.workflow.venues import venue_for
 
-_USUAL_FOLDS = 5
 _SEARCH_SHARE, _REFIT_SHARE = 0.65, 0.92  # of the budget, by which each must end
 
 
@@ -76,6 +72,7 @@ def train(
     epochs: int | None = None,
     seed: int = 0,
     jobs: int | None = None,
+    scheduler: Any = None,
     on_progress: Callable[[str], None] = lambda step: None,
     **overrides: Unpack[Overrides],
 ) -> Any:
@@ -83,6 +80,7 @@ def train(
 
     The options are those of the command. `budget` is in seconds, `set` maps names such as
     "forest.max_depth" to values, and `costs` maps (true, predicted) pairs to amounts.
+    `scheduler` is a Dask `Client`, an address or "local", and then `data` may be a Dask frame.
     A table gives a `Model`. A folder of pictures, or an .npz file, needs no target and gives an
     `ImageModel`.
     """
@@ -107,6 +105,7 @@ def train(
             positive,
             costs,
             keep,
+            scheduler,
         )
         check_rules(
             (
@@ -140,26 +139,27 @@ def train(
         **{"ignore": ignore, "set": set, "select": select, "pca": pca, "positive": positive},
         **{"keep": keep, "export_to": export_to, "seed": seed, **overrides},
     }
-    selection = _selection(select)
-    table = read_cells(data, read_options(**overrides), on_progress)
-    examples = load_examples(table, Roles(target, time, group, weight, ignore), task, export_to)
-    source, rows = table.source.name if table.source.format != "frame" else None, examples.data
-    del table
-    judge = choose_judge(metric, rows.labels.outcome, rows.targets, positive, costs)
-    splits = split_rows(examples, folds or _USUAL_FOLDS, holdout, seed)
-    shape = shape_of(rows, len(splits.splits[0].fitted), judge.is_absolute)
-    n_held = [len(own.held) for own in splits.splits]
-    plan = make_plan(shape, n_held, effort, named, keep, set or {}, pca, budget, folds is not None)
-    plan = for_export(plan, export_to)
-    leaks = list(cautions.leaks(rows, splits.units))
-    for leak in leaks:
-        notify(leak)
+    selection, reading = _selection(select), read_options(**overrides)
+    with contextlib.ExitStack() as stack:
+        venue = stack.enter_context(venue_for(data, scheduler, jobs, on_progress))
+        roles = Roles(target, time, group, weight, ignore)
+        examples = venue.load(data, reading, roles, task, export_to, seed)
+        rows = examples.data
+        judge = choose_judge(metric, rows.labels.outcome, rows.targets, positive, costs)
+        splits, n_fitted = venue.split(examples, folds, holdout, seed)
+        shape = shape_of(rows, n_fitted, judge.is_absolute)
+        n_held = [len(own.held) for own in splits.splits]
+        plan = make_plan(shape, n_held, effort, named, keep, set or {}, pca, budget, bool(folds))
+        plan = venue.suited(for_export(plan, export_to))
+        leaks = list(cautions.leaks(rows, splits.units))
+        for leak in leaks:
+            notify(leak)
 
-    workers = Workers(thread_count(jobs), on_progress)
-    ranked = TrainingTable(rows.schema, rows.matrix, workers.n_threads)
-    fitter = Fitter(rows, ranked, int(np.random.SeedSequence(seed).generate_state(1)[0]), selection)
-    search = Search(plan, fitter, splits, judge, workers)
-    with steady_libraries():
+        fit_seed = int(np.random.SeedSequence(seed).generate_state(1)[0])
+        local = Fitter(rows, splits.splits, fit_seed, selection, venue.n_threads)
+        fitter, workers = stack.enter_context(venue.fitting(local))
+        search = Search(plan, fitter, splits, judge, workers)
+        stack.enter_context(steady_libraries())
         workers.deadline = started + _SEARCH_SHARE * (budget or math.inf)
         search.warm_up()
         with workers.catching_ctrl_c():
@@ -167,14 +167,14 @@ def train(
             on_progress("blending and judging")
             verdict = judge_search(search, keep)
             workers.deadline = started + _REFIT_SHARE * (budget or math.inf)
-            model = conclude(search, verdict, examples, leaks, options)
+            model = conclude(search, verdict, examples, leaks, options | venue.options)
         if out is not None:
             model.save(out)
         if report is not None:
             from hedgerow.workflow.reporting import report_training  # imports matplotlib
 
             on_progress("writing the report")
-            report_training(report, model, search, verdict, examples.notices, source)
+            report_training(report, model, search, verdict, examples.notices, examples.source)
     return model
 
 

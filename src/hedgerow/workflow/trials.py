@@ -1,8 +1,9 @@
 """One learner with one set of settings, and what its fits on the folds gave."""
 
+import contextlib
 import functools
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -14,6 +15,9 @@ from hedgerow.engine.arrays import Floats, Ints
 from hedgerow.models.pipeline import Predictor
 from hedgerow.trees.training_data import TrainingData
 from hedgerow.trees.training_table import TrainingTable
+from hedgerow.workflow.splitting import Split
+
+_COMPILED, _ROWS_TO_WARM_UP = ("cart", "boosting", "c45", "rules"), 64
 
 
 class Fitted(NamedTuple):
@@ -57,13 +61,36 @@ class Trial:
         return np.concatenate([self.variant(fold, option).answers for fold in range(n_folds)])
 
 
-class Fitter(NamedTuple):
+class Fitter:
     """Fits on rows of one table, which is ranked once. All that sees the target is in here."""
 
-    data: TrainingData
-    table: TrainingTable
-    seed: int
-    select: tuple[str, int | None] | None
+    def __init__(
+        self,
+        data: TrainingData,
+        splits: Sequence[Split],
+        seed: int,
+        select: tuple[str, int | None] | None,
+        n_threads: int,
+    ) -> None:
+        self.data, self.splits, self.seed, self.select = data, splits, seed, select
+        self.n_threads = n_threads  # of this process
+        self.n_rows, self.refits = data.n_rows, True
+
+    @functools.cached_property
+    def table(self) -> TrainingTable:
+        return TrainingTable(self.data.schema, self.data.matrix, self.n_threads)
+
+    def note(self, name: str) -> str:
+        """For the leaderboard, on the rows that a learner is fitted to."""
+        return ""
+
+    def warm_up(self, learner: Learner, settings: Settings, check: Callable[[], None]) -> None:
+        """A first fit may have kernels to compile, which must not count as some learner's time."""
+        if learner.name in _COMPILED:
+            rows = self.splits[0].fitted[:_ROWS_TO_WARM_UP]
+            brief = {"n_estimators": 1} if learner.name == "boosting" else {}
+            with contextlib.suppress(ValueError):  # so few rows may not suit it
+                self.variants(learner, settings | brief, rows, rows, 1, check)
 
     def variants(
         self,
@@ -73,14 +100,12 @@ class Fitter(NamedTuple):
         held: Ints | None,
         n_threads: int,
         check: Callable[[], None],
+        selects: bool = True,
     ) -> list[Variant]:
         data, watched = self.data.of_rows(rows), None if held is None else self.data.of_rows(held)
-        ranked = (self.table, rows)
-        if self.select:
-            data = with_selected(data, *self.select)
-        job = Fit(
-            data, settings, self.seed, n_threads, watched, None if self.select else ranked, check
-        )
+        job = Fit(data, settings, self.seed, n_threads, watched, (self.table, rows), check)
+        if self.select and selects:
+            job = job._replace(data=with_selected(data, *self.select), ranked=None)
         with np.errstate(all="ignore"):
             variants = list(learner.fit(job))
             for at, own in enumerate(variants if watched else ()):
@@ -95,22 +120,27 @@ class Fitter(NamedTuple):
                 variants[at] = own._replace(answers=answers)
         return variants
 
-    def fold(
+    def timed(
         self,
-        trial: Trial,
-        rows: Ints,
-        held: Ints,
-        keeps_models: bool,
+        learner: Learner,
+        settings: Settings,
+        fold: int | None,
         n_threads: int,
         check: Callable[[], None],
-    ) -> Fitted:
-        started = time.perf_counter()
-        fit = functools.partial(self.variants, trial.learner, trial.settings, rows, held, n_threads)
-        fitted = Fitted(fit(check), time.perf_counter() - started, lambda: fit(lambda: None))
-        return fitted if keeps_models else fitted.without_models()
+    ) -> tuple[list[Variant], float]:
+        """On a fold, or on every row. This is the step that a cluster takes over."""
+        started, every_row = time.perf_counter(), np.arange(self.data.n_rows, dtype=np.int32)
+        rows, held = (every_row, None) if fold is None else self.splits[fold]
+        variants = self.variants(learner, settings, rows, held, n_threads, check)
+        return variants, time.perf_counter() - started
+
+    def fold(self, trial: Trial, fold: int, n_threads: int, check: Callable[[], None]) -> Fitted:
+        """Only the first keeps its models."""
+        fit = functools.partial(self.timed, trial.learner, trial.settings, fold, n_threads)
+        fitted = Fitted(*fit(check), lambda: fit(lambda: None)[0])
+        return fitted.without_models() if fold else fitted
 
     def whole(
         self, learner: Learner, settings: Settings, n_threads: int, check: Callable[[], None]
     ) -> Predictor:
-        rows = np.arange(self.data.n_rows, dtype=np.int32)
-        return self.variants(learner, settings, rows, None, n_threads, check)[-1].predictor()
+        return self.timed(learner, settings, None, n_threads, check)[0][-1].predictor()

@@ -9,26 +9,35 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from hedgerow.clock import on_first_ctrl_c
+from hedgerow.errors import ClusterError, StoppedError
 
 Result = TypeVar("Result")
 
 _POLL_SECONDS = 0.1
 
 
-class StoppedError(Exception):
-    """The time ran out, or the user pressed Ctrl-C."""
-
-
 class Workers:
     """Threads that can be walked away from, since a library's fit may not be interruptible."""
 
-    def __init__(self, n_threads: int, on_progress: Callable[[str], None]) -> None:
+    def __init__(
+        self, n_threads: int, on_progress: Callable[[str], None], most_each: int | None = None
+    ) -> None:
+        """On a cluster, the threads only wait for its own, and one fit can use `most_each`."""
         self.n_threads, self.on_progress = n_threads, on_progress
+        self.most_each, self._detail = most_each or n_threads, ""
         self.deadline, self.is_interrupted, self.was_cut_short = math.inf, False, False
 
     @property
     def is_stopped(self) -> bool:
         return self.is_interrupted or time.monotonic() > self.deadline
+
+    def threads_for(self, n_jobs: int) -> int:
+        """For each of that many, side by side."""
+        return min(self.most_each, max(1, self.n_threads // max(1, n_jobs)))
+
+    def say(self, detail: str) -> None:
+        """From a long job, on how far it has come."""
+        self._detail = f": {detail}"
 
     def catching_ctrl_c(self) -> contextlib.AbstractContextManager[None]:
         return on_first_ctrl_c(lambda: setattr(self, "is_interrupted", True))
@@ -49,24 +58,33 @@ class Workers:
                 while not is_over.is_set():
                     index, (label, job) = waiting.popleft()
                     labels.append(label)
+                    self._detail = ""
                     try:
                         results[index] = job(check)
+                    except ClusterError as error:
+                        faults.append(error)
+                        is_over.set()
                     except Exception as error:  # a learner that fails is reported, and no more
                         results[index] = error
 
         labels: list[str] = []
+        faults: list[ClusterError] = []
         n_workers = 0 if self.is_stopped else min(len(jobs), max(1, self.n_threads // n_each))
         threads = [threading.Thread(target=work, daemon=True) for _ in range(n_workers)]
         try:
             for thread in threads:
                 thread.start()
             for thread in threads:
-                while thread.is_alive() and not self.is_stopped:
+                while thread.is_alive() and not (self.is_stopped or faults):
                     thread.join(_POLL_SECONDS)
                     if labels:
-                        self.on_progress(f"{labels[-1]} ({len(labels)} of {len(jobs)})")
+                        self.on_progress(
+                            f"{labels[-1]} ({len(labels)} of {len(jobs)}){self._detail}"
+                        )
         finally:
             is_over.set()
+        if faults:
+            raise faults[0]
         finished = list(results)
         self.was_cut_short |= any(isinstance(own, StoppedError) for own in finished)
         return finished

@@ -74,6 +74,14 @@ class Leader:
         n_bins, rules = int(table.groups[-1]["first"]), rules._replace(max_leaves=self._n_numbers)
         return Layout(rules, tree.shapes, edges, roles, firsts, n_bins, rows.count_bits)
 
+    def start_from(self, baseline: Floats) -> None:
+        """As a tree of one leaf for each output."""
+        for output in range(len(baseline)):
+            self._work.tree.orders[["output", "n_leaves"]] = output, 1
+            self._values = baseline[output : output + 1]
+            self._order(ADD_TREE)
+            self._send()
+
     def advance(self, n_rounds: int) -> None:
         for _ in range(n_rounds * len(self._bars)):
             grown = state.new_grown(1, self._work.rules.max_leaves)

@@ -5,7 +5,7 @@ sums of floats, which stay apart for each shard so that the leader can add them 
 """
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -59,22 +59,21 @@ def new_shard(layout: Layout, matrix: Floats, targets: Floats, weights: Floats |
     return state.new_work(layout.rules, table, rows, layout.shapes, n_kept=1)
 
 
-def answer(layout: Layout, request: Request, shards: Sequence[Work]) -> Reply:
+def answer(layout: Layout, request: Request, shards: Iterable[Work]) -> Reply:
     """One shard takes all the orders before the next does, and so stays in the cache."""
     orders, steps = request.orders, request.orders["step"]
     histograms = np.zeros((np.sum(orders["lists"] & (steps == MOVE)), 2, layout.n_bins), np.int64)
-    n_summed = orders["n_leaves"][steps == SUM_EXACTLY].max(initial=0)
-    blocks = np.empty(len(shards) * (GRADIENTS in steps), state.BLOCK)
-    exact = np.empty((len(shards), n_summed, 3))
-    for at, shard in enumerate(shards):
+    n_blocks, n_summed = int(GRADIENTS in steps), orders["n_leaves"][steps == SUM_EXACTLY].sum()
+    blocks, exact = [], []
+    for shard in shards:
         shard.tree.values[: len(request.values)] = request.values
         _follow(shard, orders, request.toggles, layout.firsts, histograms)
-        blocks[at : at + 1], exact[at] = shard.rows.blocks, shard.tree.exact[0, :n_summed]
-    return Reply(histograms, blocks, exact)
+        blocks.append(shard.rows.blocks[:n_blocks])
+        exact.append(shard.tree.exact[0, :n_summed])
+    return Reply(histograms, np.concatenate(blocks, dtype=state.BLOCK), np.array(exact))
 
 
 def joined(replies: Sequence[Reply]) -> Reply:
-    """They must be in the order of their shards."""
     histograms, blocks, exact = zip(*replies, strict=True)
     return Reply(
         functools.reduce(np.add, histograms),

@@ -33,6 +33,10 @@ class Findings:
         self._counts[name, finding, result] += n_rows
         self._firsts.setdefault((name, finding, result), first)
 
+    def merge(self, later: "Findings") -> None:
+        self._counts += later._counts
+        self._firsts = later._firsts | self._firsts
+
     def notices(self, but: str | None = None) -> list[str]:
         return [
             f'Column "{name}" has {finding} in {counted(count, "row")}, scored as {result}: '

@@ -1,0 +1,222 @@
+"""Boosting on a cluster. The client leads, and each worker keeps the shards of some pieces.
+
+Every request goes in a journal. When a worker is lost, the pieces are dealt out and read again,
+and the journal brings their shards to the same state, bit for bit.
+"""
+
+import asyncio
+import contextlib
+import functools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import dask
+import distributed
+import numpy as np
+
+from hedgerow.distributed.cluster import Check, WorkerLostError
+from hedgerow.distributed.lockers import Shared
+from hedgerow.distributed.paging import Held, hold
+from hedgerow.distributed.pieces import Piece, piece_task
+from hedgerow.distributed.spread import Reading, Scoring, Spread
+from hedgerow.engine.arrays import Floats, Longs
+from hedgerow.engine.bins import find_edges
+from hedgerow.engine.boosting import leader, shards
+from hedgerow.engine.boosting.leaves import is_by_newton
+from hedgerow.engine.boosting.shards import Layout, Reply, Request
+from hedgerow.engine.boosting.state import Work
+from hedgerow.engine.boosting.table import Roles, bin_by
+from hedgerow.engine.nodes import MAX_LEVELS
+from hedgerow.errors import ClusterError, HedgerowError
+from hedgerow.models.boosted_trees import BoostedTrees
+from hedgerow.models.pipeline import Predictor
+from hedgerow.threads import run_all
+from hedgerow.trees.boosting_defaults import Recipe
+from hedgerow.trees.boosting_run import Task, make_rules
+from hedgerow.trees.growing import weight_scale
+from hedgerow.trees.losses import Loss
+
+_WAVE_BYTES = 1 << 27  # of all the workers' histograms, which pass through the scheduler
+_REQUESTS_AT_ONCE = 500
+_MOST_LOSSES = 5  # in a row, with no progress between
+
+
+@dataclass
+class _Store:
+    """A worker's part of one fit."""
+
+    reading: Reading
+    scoring: Scoring
+    layout: Layout
+    loss: Loss
+    scale: float
+    by_piece: dict[int, list[Held]] = field(default_factory=dict)
+
+
+class ShardedRun:
+    """As `Run`, within `running`."""
+
+    def __init__(self, spread: Spread, check: Check, task: Task, recipe: Recipe) -> None:
+        if not is_by_newton(task.loss.formula):
+            raise HedgerowError("its loss needs quantiles of all the rows, which no worker has")
+        data, n_rows = spread.sample.data, spread.table.n_rows
+        scoring = spread.scoring(MAX_LEVELS, check)
+        matrix, roles = (
+            scoring.matrix(spread.sample),
+            Roles(task.directions, scoring.are_places, {}),
+        )
+        edges = find_edges(matrix, recipe.max_bins, 1)
+        table = bin_by(edges, [matrix], recipe.min_samples_leaf, roles, 1)
+        scale = weight_scale(data.weights_or_ones)
+        rules = make_rules(task, recipe, data, n_rows, len(table.columns), scale)
+        self._leader = leader.Leader(
+            rules._replace(max_leaves=min(rules.max_leaves, leader.MAX_LEAVES)),
+            table,
+            np.array(task.loss.shapes),
+            n_rows,
+            data.weights is not None,
+            self._ask,
+            lambda: _WAVE_BYTES // (16 * self._store.layout.n_bins * len(self._workers)),
+        )
+        layout = self._leader.layout(edges, roles)
+        self._store = _Store(spread.reading, scoring, layout, task.loss, scale)
+        self._spread, self._check = spread, check
+        self._journal: list[Request] = []
+        self._lockers, self._n_rounds = contextlib.ExitStack(), 0
+        self._shared: Shared[_Store] | None = None
+        self._workers: list[str] = []
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator["ShardedRun"]:
+        with self._lockers:
+            targets, weights = np.concatenate(self._mended(self._load), axis=1)
+            self._baseline = self._store.loss.baseline(targets, weights)
+            self._leader.start_from(self._baseline)
+            yield self
+
+    def advance(self, n_rounds: int) -> None:
+        for _ in range(n_rounds):
+            self._n_rounds += 1
+            self._spread.on_progress(f"round {self._n_rounds:,}")
+            self._leader.advance(1)
+
+    def predictor(self, n_rounds: int) -> Predictor:
+        trees, store = self._leader.trees(n_rounds), self._store
+        trees.summaries.weights[:] *= store.scale
+        form = BoostedTrees(trees, "squared_error", 1, self._baseline, store.loss.link)
+        return Predictor(store.scoring.transforms, form)
+
+    def _ask(self, request: Request) -> Reply:
+        def attempt() -> Reply:
+            if self._shared is None:
+                self._load()
+            return self._broadcast([request])
+
+        reply: Reply = self._mended(attempt)
+        self._journal.append(request.unanswered())
+        return reply
+
+    def _mended(self, attempt: Any) -> Any:
+        for _ in range(_MOST_LOSSES):
+            with contextlib.suppress(WorkerLostError):
+                return attempt()
+            self._shared = None
+        raise ClusterError(
+            f"Workers were lost {_MOST_LOSSES} times in a row. Their logs will say why; most often "
+            "it is lack of memory."
+        )
+
+    def _load(self) -> list[Floats]:
+        """Returns each shard's targets, summed up as a few values with weights."""
+        cluster, pieces = self._spread.cluster, self._spread.table.pieces
+        self._lockers.close()
+        threads = cluster.threads()
+        self._shared, self._workers = (
+            self._lockers.enter_context(cluster.sharing(self._store)),
+            list(threads),
+        )
+        tasks, loads = [], dict.fromkeys(threads, 0.0)
+        for piece in pieces:
+            worker = min(loads, key=lambda own: loads[own] + len(piece.rows) / threads[own])
+            loads[worker] += len(piece.rows) / threads[worker]
+            with dask.annotate(workers=[worker]):
+                tasks.append(
+                    piece_task("shards", functools.partial(_load_piece, self._shared), piece)
+                )
+
+        def on_done(n_done: int) -> None:
+            self._spread.on_progress(f"reading piece {n_done + 1:,} of {len(tasks):,}")
+
+        by_piece = cluster.gather(tasks, self._check, on_done, self._workers)
+        self._places = np.repeat(np.arange(len(pieces)), list(map(len, by_piece)))
+        for start in range(0, len(self._journal), _REQUESTS_AT_ONCE):
+            self._spread.on_progress("catching up after the loss of a worker")
+            self._broadcast(self._journal[start : start + _REQUESTS_AT_ONCE])
+        return [own for each in by_piece for own in each]
+
+    def _broadcast(self, requests: Sequence[Request]) -> Reply:
+        """The reply to the last."""
+        self._check()
+        answers = self._spread.cluster.ask_all(_hedgerow_boost, self._shared, requests)
+        found = [own for each in answers.values() for own in each]
+        places = np.concatenate([self._places[:0], *(own for own, _ in found)])
+        order = np.argsort(places, kind="stable")
+        if not np.array_equal(places[order], self._places):
+            raise WorkerLostError
+        histograms, blocks, exact = shards.joined([reply for _, reply in found])
+        return Reply(histograms, blocks[order[: len(blocks)]], exact[order])
+
+
+def _load_piece(shared: Shared[_Store], piece: Piece) -> list[Floats]:
+    store, worker, held, summaries = shared.open(), distributed.get_worker(), [], []
+    for rows in store.reading.rows(piece):
+        data, outcome = rows.data, rows.data.labels.outcome
+        store.loss.check(data.targets)
+        weights = None if data.weights is None else data.weights / store.scale
+        shard = shards.new_shard(store.layout, store.scoring.matrix(rows), data.targets, weights)
+        held.append(hold(shard, worker))
+        if outcome.classes:
+            totals = np.bincount(data.targets, weights, outcome.width)
+            summaries.append(np.array([np.arange(outcome.width), totals], float))
+        else:
+            mean = np.average(data.targets, weights=weights)
+            summaries.append(np.array([[mean], [data.total_weight]]))
+    store.by_piece[piece.index] = held
+    return summaries
+
+
+async def _hedgerow_boost(
+    shared: Shared[_Store], requests: Sequence[Request], dask_worker: Any
+) -> list[tuple[Longs, Reply]]:
+    """The piece of each of this worker's shards, and their reply to the last request."""
+    if (
+        shared.name not in dask_worker.plugins
+        or not dask_worker.plugins[shared.name].content.by_piece
+    ):
+        return []
+    store, n_threads = shared.open(dask_worker), dask_worker.state.nthreads
+    return await asyncio.to_thread(_answer, store, requests, n_threads)
+
+
+def _answer(
+    store: _Store, requests: Sequence[Request], n_threads: int
+) -> list[tuple[Longs, Reply]]:
+    held = [(piece, own) for piece, each in sorted(store.by_piece.items()) for own in each]
+
+    def in_turn(places: Longs) -> Iterator[Work]:
+        for _, own in map(held.__getitem__, places):
+            for request in requests[:-1]:
+                shards.answer(store.layout, request, [own.work])
+            yield own.work
+            own.rest()
+
+    def answer(places: Longs) -> Reply:
+        return shards.answer(store.layout, requests[-1], in_turn(places))
+
+    if not held:
+        return []
+    shares = np.array_split(np.arange(len(held)), min(n_threads, len(held)))
+    return [
+        (np.array([piece for piece, _ in held]), shards.joined(run_all(answer, shares, n_threads)))
+    ]

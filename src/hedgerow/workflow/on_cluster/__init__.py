@@ -1,0 +1,1 @@
+"""`train`, `predict` and `evaluate` on a Dask cluster."""

@@ -1,0 +1,110 @@
+"""Sums over scored rows, from which every metric follows. Those of several parts can be added."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.special
+
+from hedgerow.catalogue.learner import row_losses
+from hedgerow.engine.arrays import Floats
+from hedgerow.workflow.metrics import RANKINGS, Judge, Results
+
+_BAND_CELLS, _BANDS = 1 << 19, (512, 1 << 16)
+_LARGEST_LOG_ODDS = 24.0
+_DROPPED_BITS = 38  # of an error's 52, which leaves it right to 1 part in 16,000
+
+
+class Tally(NamedTuple):
+    """The weight of each distinct key."""
+
+    keys: np.ndarray
+    weights: Floats
+
+    @classmethod
+    def of(cls, keys: np.ndarray, weights: Floats) -> "Tally":
+        distinct, codes = np.unique(keys, return_inverse=True)
+        return cls(distinct, np.asarray(np.bincount(codes, weights), float))
+
+    def plus(self, other: "Tally") -> "Tally":
+        return Tally.of(*map(np.concatenate, zip(self, other, strict=True)))
+
+
+class Totals(NamedTuple):
+    n_rows: int
+    weight: float
+    losses: float
+    errors: float  # their sizes, for a number
+    mean: float  # of the truth
+    squares: float  # about that mean
+    outcomes: Tally  # the true and chosen class, or else the size of the error, rounded
+    bands: Floats  # (class, whether it is the true one, band of its probability)
+
+    @classmethod
+    def of(cls, results: Results) -> "Totals":
+        truth, answers, chosen, weights, _ = results
+        weight, width, sizes = float(weights.sum()), answers.shape[1], np.abs(chosen - truth) * 1.0
+        mean = float(truth @ weights) / (weight or 1)
+        keys = truth * width + chosen if width > 1 else sizes.view(np.int64) >> _DROPPED_BITS
+        return cls(
+            len(truth),
+            weight,
+            float(row_losses(truth, answers) @ weights),
+            float(sizes @ weights),
+            mean,
+            float(np.square(truth - mean) @ weights),
+            Tally.of(keys, weights),
+            _bands(results) if width > 1 else np.empty(0),
+        )
+
+    def plus(self, other: "Totals") -> "Totals":
+        weight, step = self.weight + other.weight, other.mean - self.mean
+        share = other.weight / (weight or 1)
+        return Totals(
+            self.n_rows + other.n_rows,
+            weight,
+            self.losses + other.losses,
+            self.errors + other.errors,
+            self.mean + share * step,
+            self.squares + other.squares + self.weight * share * step**2,
+            self.outcomes.plus(other.outcomes),
+            self.bands + other.bands,
+        )
+
+    def scores(self, judge: Judge) -> dict[str, float]:
+        """A metric that is no sum is that of one weighted row for each outcome."""
+        (keys, weights), width, loss = self.outcomes, judge.outcome.width, self.losses / self.weight
+        if judge.outcome.classes:
+            truth, chosen = np.divmod(keys, width)
+            known = {name: self._ranking(judge, name) for name in RANKINGS} | {"log_loss": loss}
+        else:
+            truth, chosen = (keys << _DROPPED_BITS).view(np.float64), np.zeros(len(keys))
+            r2 = 1 - self.losses / self.squares if self.squares else np.nan
+            known = {"mse": loss, "rmse": loss**0.5, "mae": self.errors / self.weight, "r2": r2}
+        rows = Results(truth, np.empty((0, width)), chosen, weights, keys * 0)
+        return {
+            name: known[name] if name in known else judge.score(rows, name) for name in judge.names
+        }
+
+    def _ranking(self, judge: Judge, name: str) -> float:
+        present = np.flatnonzero(self.bands[:, 1].any(axis=1))
+        if len(present) < 2:
+            return np.nan
+        scores = []
+        for own in self.bands[present if judge.positive is None else [judge.positive]]:
+            others, cases = own[:, own.any(axis=0)][:, ::-1].cumsum(axis=1)
+            scores.append(RANKINGS[name](cases, cases + others))
+        return float(np.mean(scores))
+
+
+def _bands(results: Results) -> Floats:
+    """Equal in the log odds, so that very sure answers are told apart too."""
+    width = results.answers.shape[1]
+    n_bands = int(np.clip(_BAND_CELLS // width, *_BANDS))
+    bands = np.empty((width, 2 * n_bands))
+    for own, probabilities in enumerate(results.answers.T):
+        shares = (scipy.special.logit(probabilities.clip(0, 1)) / _LARGEST_LOG_ODDS + 1) / 2
+        places = (shares.clip(0, 1) * (n_bands - 1)).astype(np.intp)
+        bands[own] = np.bincount(
+            places + n_bands * (results.truth == own), results.weights, 2 * n_bands
+        )
+    return bands.reshape(width, 2, n_bands)
