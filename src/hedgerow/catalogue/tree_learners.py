@@ -67,17 +67,15 @@ class Trees:
             fold = table.fold(rows, data.labels, data.weights_or_ones, self.search, self.bootstraps)
         else:
             fold = data.fold(self.search, self.bootstraps, job.n_threads)
-        return replace(self.grow_on(fold, job, **fixed), smoothing=vote_smoothing(job))
+        return replace(self.grow_on(fold, job, data.n_rows, **fixed), smoothing=vote_smoothing(job))
 
-    def grow_on(self, fold: Fold, job: Fit, **fixed: Any) -> Predictor:
+    def grow_on(self, fold: Fold, job: Fit, n_draws: int, **fixed: Any) -> Predictor:
         data, n_trees = job.data, job.settings.get("n_estimators", 1)
         given = {name: own for name, own in job.settings.items() if name in _TREE_SETTINGS}
         settings = TreeSettings(
             **{"criterion": "gini" if job.has_classes else "squared_error", **given, **fixed}
         )
-        bootstrap = (
-            new_bootstrap(data.n_rows, data.weights) if self.bootstraps else new_bootstrap(0)
-        )
+        bootstrap = new_bootstrap(n_draws, data.weights) if self.bootstraps else new_bootstrap(0)
         seeds = np.random.SeedSequence(job.seed).generate_state(n_trees).astype(np.uint64)
         return grow(
             settings,

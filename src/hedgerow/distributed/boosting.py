@@ -7,6 +7,7 @@ and the journal brings their shards to the same state, bit for bit.
 import asyncio
 import contextlib
 import functools
+import pickle
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -26,7 +27,7 @@ from hedgerow.engine.boosting import leader, shards
 from hedgerow.engine.boosting.leaves import is_by_newton
 from hedgerow.engine.boosting.shards import Layout, Reply, Request
 from hedgerow.engine.boosting.state import Work
-from hedgerow.engine.boosting.table import Roles, bin_by
+from hedgerow.engine.boosting.table import Roles, bin_matrix, can_be_split, table_of_bins
 from hedgerow.engine.nodes import MAX_LEVELS
 from hedgerow.errors import ClusterError, HedgerowError
 from hedgerow.models.boosted_trees import BoostedTrees
@@ -38,6 +39,7 @@ from hedgerow.trees.growing import weight_scale
 from hedgerow.trees.losses import Loss
 
 _WAVE_BYTES = 1 << 27  # of all the workers' histograms, which pass through the scheduler
+_SHARD_CELLS = 16_000_000  # each histogram of each shard has a fixed cost
 _REQUESTS_AT_ONCE = 500
 _MOST_LOSSES = 5  # in a row, with no progress between
 
@@ -67,7 +69,9 @@ class ShardedRun:
             Roles(task.directions, scoring.are_places, {}),
         )
         edges = find_edges(matrix, recipe.max_bins, 1)
-        table = bin_by(edges, [matrix], recipe.min_samples_leaf, roles, 1)
+        bins = bin_matrix(matrix, edges)
+        usable = np.flatnonzero(can_be_split(bins, np.diff(edges.starts)))
+        table = table_of_bins([bins[:, :1]], edges, roles, usable)
         scale = weight_scale(data.weights_or_ones)
         rules = make_rules(task, recipe, data, n_rows, len(table.columns), scale)
         self._leader = leader.Leader(
@@ -159,7 +163,7 @@ class ShardedRun:
         """The reply to the last."""
         self._check()
         answers = self._spread.cluster.ask_all(_hedgerow_boost, self._shared, requests)
-        found = [own for each in answers.values() for own in each]
+        found = [pickle.loads(own) for own in answers.values() if own]
         places = np.concatenate([self._places[:0], *(own for own, _ in found)])
         order = np.argsort(places, kind="stable")
         if not np.array_equal(places[order], self._places):
@@ -170,42 +174,57 @@ class ShardedRun:
 
 def _load_piece(shared: Shared[_Store], piece: Piece) -> list[Floats]:
     store, worker, held, summaries = shared.open(), distributed.get_worker(), [], []
-    for rows in store.reading.rows(piece):
-        data, outcome = rows.data, rows.data.labels.outcome
-        store.loss.check(data.targets)
-        weights = None if data.weights is None else data.weights / store.scale
-        shard = shards.new_shard(store.layout, store.scoring.matrix(rows), data.targets, weights)
-        held.append(hold(shard, worker))
+    outcome = store.reading.encoder.outcome
+    for batches in _by_shard(store, piece):
+        bins, each_targets, each_weights = zip(*batches, strict=True)
+        targets = np.concatenate(each_targets)
+        weights = (
+            np.concatenate(each_weights) / store.scale if store.reading.encoder.weight else None
+        )
+        store.loss.check(targets)
+        held.append(hold(shards.new_shard(store.layout, bins, targets, weights), worker))
         if outcome.classes:
-            totals = np.bincount(data.targets, weights, outcome.width)
-            summaries.append(np.array([np.arange(outcome.width), totals], float))
+            summary: Any = np.arange(outcome.width), np.bincount(targets, weights, outcome.width)
         else:
-            mean = np.average(data.targets, weights=weights)
-            summaries.append(np.array([[mean], [data.total_weight]]))
+            total = len(targets) if weights is None else weights.sum()
+            summary = [np.average(targets, weights=weights)], [total]
+        summaries.append(np.array(summary, float))
     store.by_piece[piece.index] = held
     return summaries
 
 
+def _by_shard(store: _Store, piece: Piece) -> Iterator[list[tuple[Any, ...]]]:
+    """Batches of bins, targets and weights."""
+    batches: list[tuple[Any, ...]] = []
+    for rows in store.reading.rows(piece):
+        bins = bin_matrix(store.scoring.matrix(rows), store.layout.edges)
+        batches.append((bins, rows.data.targets, rows.data.weights))
+        if sum(own[0].size for own in batches) >= _SHARD_CELLS:
+            yield batches
+            batches = []
+    if batches:
+        yield batches
+
+
 async def _hedgerow_boost(
     shared: Shared[_Store], requests: Sequence[Request], dask_worker: Any
-) -> list[tuple[Longs, Reply]]:
+) -> bytes | None:
+    """Nothing from a worker with no shards. Bytes save a millisecond of Dask's own packing."""
+    locker = dask_worker.plugins.get(shared.name)
+    if locker is None or not any(locker.content.by_piece.values()):
+        return None
+    n_threads = dask_worker.state.nthreads
+    return pickle.dumps(await asyncio.to_thread(_answer, locker.content, requests, n_threads))
+
+
+def _answer(store: _Store, requests: Sequence[Request], n_threads: int) -> tuple[Longs, Reply]:
     """The piece of each of this worker's shards, and their reply to the last request."""
-    if (
-        shared.name not in dask_worker.plugins
-        or not dask_worker.plugins[shared.name].content.by_piece
-    ):
-        return []
-    store, n_threads = shared.open(dask_worker), dask_worker.state.nthreads
-    return await asyncio.to_thread(_answer, store, requests, n_threads)
-
-
-def _answer(
-    store: _Store, requests: Sequence[Request], n_threads: int
-) -> list[tuple[Longs, Reply]]:
-    held = [(piece, own) for piece, each in sorted(store.by_piece.items()) for own in each]
+    pieces, held = zip(
+        *((at, own) for at, each in store.by_piece.items() for own in each), strict=True
+    )
 
     def in_turn(places: Longs) -> Iterator[Work]:
-        for _, own in map(held.__getitem__, places):
+        for own in map(held.__getitem__, places):
             for request in requests[:-1]:
                 shards.answer(store.layout, request, [own.work])
             yield own.work
@@ -214,9 +233,5 @@ def _answer(
     def answer(places: Longs) -> Reply:
         return shards.answer(store.layout, requests[-1], in_turn(places))
 
-    if not held:
-        return []
     shares = np.array_split(np.arange(len(held)), min(n_threads, len(held)))
-    return [
-        (np.array([piece for piece, _ in held]), shards.joined(run_all(answer, shares, n_threads)))
-    ]
+    return np.array(pieces), shards.joined(run_all(answer, shares, n_threads))

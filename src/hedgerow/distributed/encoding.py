@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from hedgerow.engine.arrays import Floats, Longs, Words
+from hedgerow.engine.hashing import row_keys
 from hedgerow.models.pipeline import Outcome
-from hedgerow.models.reference import row_keys
 from hedgerow.tables.parsing.typed_column import as_text
 from hedgerow.tables.rereading import Rereader
 from hedgerow.tables.schema import Column, Schema

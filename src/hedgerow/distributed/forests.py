@@ -28,6 +28,7 @@ from hedgerow.trees.training_table import Fold
 
 _SHARD_CELLS, _DEALT_CELLS = 12_000_000, 8_000_000
 _FEWEST_SHARDS = 2
+_DRAWS_FOR_EACH_ROW = 2  # a shard is a sample already, so a tree's own can leave out fewer rows
 
 Recipe = Shared[tuple[Reading, Scoring]]
 
@@ -102,4 +103,4 @@ def _grow(
     rows, ranks = np.arange(len(cells), dtype=np.int32), rank_table(data.matrix, n_threads)
     fold = Fold(ranks, rows, labels, weights, scoring.are_places, (), {})
     job = Fit(data, settings, seed, n_threads, check=cancellation_check())
-    return trees.grow_on(fold, job).ensemble
+    return trees.grow_on(fold, job, _DRAWS_FOR_EACH_ROW * len(cells)).ensemble

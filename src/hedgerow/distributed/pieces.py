@@ -23,7 +23,7 @@ from hedgerow.tables.rereading import MOST_CELLS
 from hedgerow.tables.sources.parquet import Part, list_parts, look_over, read_groups
 from hedgerow.tables.sources.source import Batch, Source
 
-_PIECE_CELLS, _FEWEST_PIECES = 8_000_000, 16
+_PIECE_CELLS, _FEWEST_PIECES = 12_000_000, 16
 _BATCH_ROWS = 1000, 1 << 18
 
 

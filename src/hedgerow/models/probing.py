@@ -13,7 +13,7 @@ from hedgerow.tables.schema import Schema
 
 N_TYPICAL = 8
 
-_BLOCK_CELLS = 2_000_000
+_BLOCK_CELLS, _MOST_SORTED = 2_000_000, 20_000
 
 
 def typical_rows(schema: Schema, matrix: Floats) -> Floats:
@@ -21,6 +21,8 @@ def typical_rows(schema: Schema, matrix: Floats) -> Floats:
     rng, sources = np.random.default_rng(len(matrix)), np.array(schema.sources)
     typical = np.empty((N_TYPICAL, schema.n_columns))
     places = (np.arange(N_TYPICAL) + 0.5) / N_TYPICAL
+    if len(matrix) > _MOST_SORTED:
+        matrix = matrix[np.sort(rng.choice(len(matrix), _MOST_SORTED, replace=False))]
     for source in range(schema.n_inputs):
         rows = np.argsort(matrix[:, source], kind="stable")[(places * len(matrix)).astype(int)]
         own = np.flatnonzero(sources == source)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow.engine.arrays import Floats, Longs, Words
+from hedgerow.engine.hashing import row_keys
 from hedgerow.models.archive import Document, checked, require, whole
 from hedgerow.models.array_format import finite
 from hedgerow.models.level_scores import level_codes
@@ -132,16 +133,6 @@ def _binned(cells: Floats) -> Tally:
     edges = np.union1d(edges, np.nextafter(common, -np.inf))
     edges = edges[np.isfinite(edges)]
     return Tally(edges, np.zeros(len(edges) + 1, np.int64), 0).of(cells)
-
-
-def row_keys(matrix: Floats) -> Words:
-    """Equal for equal rows."""
-    keys = np.zeros(len(matrix), np.uint64)
-    for cells in matrix.T:
-        keys += np.where(np.isnan(cells), np.nan, cells).astype(np.float64).view(np.uint64)
-        keys *= np.uint64(0x9E3779B97F4A7C15)
-        keys ^= keys >> np.uint64(32)
-    return keys
 
 
 def likeness(keys: Words) -> float:

@@ -85,7 +85,7 @@ def true_values(cells: Floats, column: Column, outcome: Outcome) -> Floats:
         labels = [column.level_codes[level_text(own)] for own in labels]
     codes = np.array(labels, float)
     order = np.argsort(codes)
-    nearest = order[np.minimum(np.searchsorted(codes, cells, sorter=order), len(codes) - 1)]
+    nearest = order.take(np.searchsorted(codes[order], cells), mode="clip")
     return np.where(codes[nearest] == cells, nearest, np.nan)
 
 

@@ -71,8 +71,10 @@ class TrainingData(NamedTuple):
 
     def of_rows(self, rows: NDArray[Any]) -> "TrainingData":
         matrix = self.matrix if isinstance(self.matrix, np.ndarray) else self.matrix.tocsr()
+        is_by_column = isinstance(matrix, np.ndarray) and np.isfortran(matrix)
+        matrix = matrix.T.take(rows, axis=1).T if is_by_column else matrix[rows]  # the quicker way
         weights = None if self.weights is None else self.weights[rows]
-        return self._replace(matrix=matrix[rows], labels=self.labels.of_rows(rows), weights=weights)
+        return self._replace(matrix=matrix, labels=self.labels.of_rows(rows), weights=weights)
 
     def weighty(self) -> "TrainingData":
         """Rows of no weight are left out before anything is learned, ranks included."""

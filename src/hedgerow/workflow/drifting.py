@@ -8,10 +8,11 @@ from typing import Any, Unpack
 import numpy as np
 
 from hedgerow.engine.arrays import Floats, Words
+from hedgerow.engine.hashing import row_keys
 from hedgerow.errors import HedgerowError, check_jobs, notify
 from hedgerow.files import PathLike, check_outputs, write_page
 from hedgerow.model import Model
-from hedgerow.models.reference import Reference, likeness, row_keys
+from hedgerow.models.reference import Reference, likeness
 from hedgerow.report.drift import Drift, PredictionDrift, ScoreChange
 from hedgerow.storage import open_model
 from hedgerow.tables.frames import column_names

@@ -15,7 +15,7 @@ from hedgerow.engine.bins import Edges
 from hedgerow.engine.boosting import state
 from hedgerow.engine.boosting.state import Rules, Work
 from hedgerow.engine.boosting.steps import GRADIENTS, MOVE, SEARCH, SUM_EXACTLY, TALLY, run
-from hedgerow.engine.boosting.table import Roles, bin_by
+from hedgerow.engine.boosting.table import Roles, table_of_bins
 from hedgerow.engine.compiling import inline, kernel
 
 
@@ -49,10 +49,11 @@ class Reply(NamedTuple):
     exact: Floats  # (shard, leaf, gradient or hessian or weight), after one to sum exactly
 
 
-def new_shard(layout: Layout, matrix: Floats, targets: Floats, weights: Floats | None) -> Work:
-    """Its scores are zero."""
-    usable = np.flatnonzero(layout.firsts >= 0)
-    table = bin_by(layout.edges, [matrix], layout.rules.min_rows, layout.roles, 1, usable)
+def new_shard(
+    layout: Layout, bins: Sequence[Octets], targets: Floats, weights: Floats | None
+) -> Work:
+    """From batches of rows that have been binned. Its scores are zero."""
+    table = table_of_bins(bins, layout.edges, layout.roles, np.flatnonzero(layout.firsts >= 0))
     scores = np.zeros((len(layout.shapes), 1))
     rows = state.new_rows(len(targets), targets, weights, scores, layout.rules.loss, most_blocks=1)
     rows = rows._replace(count_bits=layout.count_bits)
@@ -117,5 +118,5 @@ def _add_histogram(work: Work, firsts: Longs, total: Longs) -> None:
         for line in range(2):
             own = work.histograms.kept[0, line, column["first"] :]
             target = total[line, firsts[column["index"]] :]
-            for at in range(column["n_bins"] + 1):
+            for at in range(np.uint64(column["n_bins"] + 1)):
                 target[at] += own[at]

@@ -82,47 +82,81 @@ def bin_table(
     parts: Sequence[Any], max_bins: int, min_rows: int, roles: Roles, n_groups: int
 ) -> Table:
     """The rows of the first part are fitted, and choose the bins. Those of a second follow them."""
-    return bin_by(find_edges(parts[0], max_bins, n_groups), parts, min_rows, roles, n_groups)
-
-
-def bin_by(
-    edges: Edges,
-    parts: Sequence[Any],
-    min_rows: int,
-    roles: Roles,
-    n_groups: int,
-    usable: Longs | None = None,
-) -> Table:
-    """For a shard, other rows have chosen the edges, and the dense columns that are `usable`."""
     fitted, n_rows = parts[0], sum(part.shape[0] for part in parts)
-    columns = np.zeros(fitted.shape[1], COLUMN)
-    columns["index"], columns["line"] = np.arange(len(columns)), SPARSE
-    columns["first_edge"], columns["n_bins"] = edges.starts[:-1], np.diff(edges.starts)
-    columns["direction"], columns["is_category"] = roles.directions, roles.is_category
-    columns["derived"] = NOT_DERIVED
-
+    edges = find_edges(fitted, max_bins, n_groups)
+    columns = _new_columns(edges, roles)
     dense, sparse = np.arange(len(columns)), np.arange(0)
     if not isinstance(fitted, np.ndarray):
         n_stored = np.bincount(fitted.indices, minlength=len(columns))
         is_sparse = n_stored < SPARSE_DENSITY * fitted.shape[0]
         dense, sparse = dense[~is_sparse], dense[is_sparse & (n_stored >= min_rows)]
-    by_column = np.zeros((len(dense) + 1, -(-n_rows // WORD) * WORD), np.uint8)
+    by_column = _new_lines(len(dense), n_rows)
     for part, at in zip(parts, (0, fitted.shape[0]), strict=False):
         bin_dense(part, dense, edges, by_column, at, n_groups)
     columns["line"][dense] = np.arange(len(dense))
 
     bins, n_bins = by_column[:-1, : fitted.shape[0]], columns["n_bins"][dense]
-    varies = n_bins > 1
-    varies[~varies] = bins[~varies].any(axis=1)  # one value, and gaps
+    varies = can_be_split(bins, n_bins)
     own_bins, changing = columns["n_bins"].copy(), []
     for index, own in roles.stand_ins.items():  # it needs a byte of its own, and room for them all
         varies[own] = varies[index] = False
         columns["n_bins"][index] = n_bins[index] = own_bins[own].max()
         changing.append(Bundle([index], bins[index], int(n_bins[index]) + 1, own[:0]))
-    lines = np.flatnonzero(varies) if usable is None else usable
-    bundles = bundle_columns(bins, n_bins, lines) + changing
+    bundles = bundle_columns(bins, n_bins, np.flatnonzero(varies)) + changing
     stored = _bin_sparse(parts, sparse, edges, columns)
-    dealt = _deal(bundles, n_bins, fitted.shape[0], n_groups)
+    table = _arranged(columns, edges, by_column, bins, bundles, (sparse, stored), n_groups)
+    stand_ins, places = _stand_ins(roles.stand_ins, columns, own_bins, table.columns["index"])
+    return table._replace(stand_ins=stand_ins, stand_in_places=places)
+
+
+def can_be_split(bins: Octets, n_bins: Longs) -> NDArray[np.bool_]:
+    varies = n_bins > 1
+    varies[~varies] = bins[~varies].any(axis=1)  # one value, and gaps
+    return varies
+
+
+def bin_matrix(matrix: Floats, edges: Edges) -> Octets:
+    """(column, row)"""
+    bins, lines = np.empty(matrix.shape[::-1], np.uint8), np.arange(matrix.shape[1] + 1)
+    cells, bounds = for_kernel(matrix.T, np.float64).ravel(), lines * len(matrix)
+    bin_runs(cells, bounds, lines[:-1], edges, bounds, bins.ravel())
+    return bins
+
+
+def table_of_bins(batches: Sequence[Octets], edges: Edges, roles: Roles, usable: Longs) -> Table:
+    """For one thread, where other rows have chosen the edges and the columns that are `usable`."""
+    columns, n_rows = _new_columns(edges, roles), sum(own.shape[1] for own in batches)
+    columns["line"], by_column = columns["index"], _new_lines(len(columns), n_rows)
+    bins = np.concatenate(batches, axis=1, out=by_column[:-1, :n_rows])
+    bundles = bundle_columns(bins, columns["n_bins"], usable)
+    return _arranged(columns, edges, by_column, bins, bundles, (np.arange(0), None), 1)
+
+
+def _new_columns(edges: Edges, roles: Roles) -> Records:
+    columns = np.zeros(len(roles.directions), COLUMN)
+    columns["index"], columns["line"] = np.arange(len(columns)), SPARSE
+    columns["first_edge"], columns["n_bins"] = edges.starts[:-1], np.diff(edges.starts)
+    columns["direction"], columns["is_category"] = roles.directions, roles.is_category
+    columns["derived"] = NOT_DERIVED
+    return columns
+
+
+def _new_lines(n_dense: int, n_rows: int) -> Octets:
+    return np.zeros((n_dense + 1, -(-n_rows // WORD) * WORD), np.uint8)
+
+
+def _arranged(
+    columns: Records,
+    edges: Edges,
+    by_column: Octets,
+    bins: Octets,
+    bundles: list[Bundle],
+    sparse_bins: tuple[Longs, Any],
+    n_groups: int,
+) -> Table:
+    """With no stand-ins. `bins` has the fitted rows. Notes each column's places in `columns`."""
+    dense, (sparse, stored) = np.flatnonzero(columns["line"] != SPARSE), sparse_bins
+    dealt = _deal(bundles, columns["n_bins"][dense], bins.shape[1], n_groups)
     order, groups, links = _lay_out(dealt, np.array_split(sparse, n_groups), dense, bins, columns)
     bundles = [bundle for group in dealt for bundle in group]
     return Table(
@@ -130,11 +164,11 @@ def bin_by(
         groups,
         edges.values,
         by_column,
-        _by_row(bundles, fitted.shape[0], n_groups),
+        _by_row(bundles, bins.shape[1], n_groups),
         np.array([bundle.n_codes for bundle in bundles], np.int64),
         links,
         _entries(stored, columns["tally"][sparse]),
-        *_stand_ins(roles.stand_ins, columns, own_bins, order),
+        *_stand_ins({}, columns, columns["n_bins"], order),
     )
 
 
