@@ -6,20 +6,19 @@ and the journal brings their shards to the same state, bit for bit.
 
 import asyncio
 import contextlib
-import functools
 import pickle
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import dask
 import distributed
 import numpy as np
 
 from hedgerow.distributed.cluster import Check, WorkerLostError
 from hedgerow.distributed.lockers import Shared
 from hedgerow.distributed.paging import Held, hold
-from hedgerow.distributed.pieces import Piece, piece_task
+from hedgerow.distributed.pieces import Piece
+from hedgerow.distributed.residing import Residence
 from hedgerow.distributed.spread import Reading, Scoring, Spread
 from hedgerow.engine.arrays import Floats, Longs
 from hedgerow.engine.bins import find_edges
@@ -29,7 +28,7 @@ from hedgerow.engine.boosting.shards import Layout, Reply, Request
 from hedgerow.engine.boosting.state import Work
 from hedgerow.engine.boosting.table import Roles, bin_matrix, can_be_split, table_of_bins
 from hedgerow.engine.nodes import MAX_LEVELS
-from hedgerow.errors import ClusterError, HedgerowError
+from hedgerow.errors import HedgerowError
 from hedgerow.models.boosted_trees import BoostedTrees
 from hedgerow.models.pipeline import Predictor
 from hedgerow.threads import run_all
@@ -40,8 +39,7 @@ from hedgerow.trees.losses import Loss
 
 _WAVE_BYTES = 1 << 27  # of all the workers' histograms, which pass through the scheduler
 _SHARD_CELLS = 16_000_000  # each histogram of each shard has a fixed cost
-_REQUESTS_AT_ONCE = 500
-_MOST_LOSSES = 5  # in a row, with no progress between
+_REQUESTS_AT_ONCE = 50
 
 
 @dataclass
@@ -81,20 +79,19 @@ class ShardedRun:
             n_rows,
             data.weights is not None,
             self._ask,
-            lambda: _WAVE_BYTES // (16 * self._store.layout.n_bins * len(self._workers)),
+            lambda: _WAVE_BYTES // (16 * self._store.layout.n_bins * len(self._residence.threads)),
         )
         layout = self._leader.layout(edges, roles)
         self._store = _Store(spread.reading, scoring, layout, task.loss, scale)
-        self._spread, self._check = spread, check
+        self._spread, self._check, self._n_rounds = spread, check, 0
+        self._residence = Residence(spread, check, self._store, _load_piece, self._catch_up)
         self._journal: list[Request] = []
-        self._lockers, self._n_rounds = contextlib.ExitStack(), 0
-        self._shared: Shared[_Store] | None = None
-        self._workers: list[str] = []
 
     @contextlib.contextmanager
     def running(self) -> Iterator["ShardedRun"]:
-        with self._lockers:
-            targets, weights = np.concatenate(self._mended(self._load), axis=1)
+        with contextlib.closing(self._residence):
+            by_piece = self._residence.attempt(lambda: self._residence.by_piece)
+            targets, weights = np.hstack([own for each in by_piece for own in each])
             self._baseline = self._store.loss.baseline(targets, weights)
             self._leader.start_from(self._baseline)
             yield self
@@ -112,57 +109,21 @@ class ShardedRun:
         return Predictor(store.scoring.transforms, form)
 
     def _ask(self, request: Request) -> Reply:
-        def attempt() -> Reply:
-            if self._shared is None:
-                self._load()
-            return self._broadcast([request])
-
-        reply: Reply = self._mended(attempt)
+        reply = self._residence.attempt(lambda: self._broadcast([request]))
         self._journal.append(request.unanswered())
         return reply
 
-    def _mended(self, attempt: Any) -> Any:
-        for _ in range(_MOST_LOSSES):
-            with contextlib.suppress(WorkerLostError):
-                return attempt()
-            self._shared = None
-        raise ClusterError(
-            f"Workers were lost {_MOST_LOSSES} times in a row. Their logs will say why; most often "
-            "it is lack of memory."
-        )
-
-    def _load(self) -> list[Floats]:
-        """Returns each shard's targets, summed up as a few values with weights."""
-        cluster, pieces = self._spread.cluster, self._spread.table.pieces
-        self._lockers.close()
-        threads = cluster.threads()
-        self._shared, self._workers = (
-            self._lockers.enter_context(cluster.sharing(self._store)),
-            list(threads),
-        )
-        tasks, loads = [], dict.fromkeys(threads, 0.0)
-        for piece in pieces:
-            worker = min(loads, key=lambda own: loads[own] + len(piece.rows) / threads[own])
-            loads[worker] += len(piece.rows) / threads[worker]
-            with dask.annotate(workers=[worker]):
-                tasks.append(
-                    piece_task("shards", functools.partial(_load_piece, self._shared), piece)
-                )
-
-        def on_done(n_done: int) -> None:
-            self._spread.on_progress(f"reading piece {n_done + 1:,} of {len(tasks):,}")
-
-        by_piece = cluster.gather(tasks, self._check, on_done, self._workers)
-        self._places = np.repeat(np.arange(len(pieces)), list(map(len, by_piece)))
+    def _catch_up(self) -> None:
+        by_piece = self._residence.by_piece
+        self._places = np.repeat(np.arange(len(by_piece)), list(map(len, by_piece)))
         for start in range(0, len(self._journal), _REQUESTS_AT_ONCE):
             self._spread.on_progress("catching up after the loss of a worker")
             self._broadcast(self._journal[start : start + _REQUESTS_AT_ONCE])
-        return [own for each in by_piece for own in each]
 
     def _broadcast(self, requests: Sequence[Request]) -> Reply:
         """The reply to the last."""
         self._check()
-        answers = self._spread.cluster.ask_all(_hedgerow_boost, self._shared, requests)
+        answers = self._spread.cluster.ask_all(_hedgerow_boost, self._residence.shared, requests)
         found = [pickle.loads(own) for own in answers.values() if own]
         places = np.concatenate([self._places[:0], *(own for own, _ in found)])
         order = np.argsort(places, kind="stable")
@@ -173,6 +134,7 @@ class ShardedRun:
 
 
 def _load_piece(shared: Shared[_Store], piece: Piece) -> list[Floats]:
+    """Returns each shard's targets, summed up as a few values with weights."""
     store, worker, held, summaries = shared.open(), distributed.get_worker(), [], []
     outcome = store.reading.encoder.outcome
     for batches in _by_shard(store, piece):

@@ -40,6 +40,7 @@ class Cluster:
             if time.monotonic() > deadline:
                 raise ClusterError(
                     f"The cluster has had no workers for {_SECONDS_FOR_A_WORKER} seconds. "
+                    "If they died, their logs say why. "
                     f"Start some with: dask worker {self.client.scheduler.address}"
                 )
             time.sleep(_POLL_SECONDS)
@@ -92,10 +93,9 @@ class Cluster:
                 "Several workers died at one task, most likely short of memory. Give them more, "
                 "or fewer threads."
             ) from error
-        except BaseException:
-            with contextlib.suppress(Exception):
-                self.client.cancel(futures)
-            raise
+        finally:
+            for future in futures:  # which cancels any that has not ended
+                future.release()
 
     def merged(
         self, tasks: Sequence[Any], merge: Callable[[Any, Any], Any], check: Check = lambda: None
@@ -156,10 +156,11 @@ class Cluster:
             raise lost from error
 
 
-def task(label: str, function: Callable[..., Any], *inputs: Any) -> Any:
+def task(label: str, function: Callable[..., Any], *inputs: Any, worker: str | None = None) -> Any:
     """Only the `inputs` are searched for other tasks' results. Bind the rest to the function."""
     key = f"hedgerow-{label}-{secrets.token_hex(16)}"
-    return dask.delayed(function, name=key, pure=False)(*inputs, dask_key_name=key)
+    with dask.annotate(workers=[worker]) if worker else contextlib.nullcontext():
+        return dask.delayed(function, name=key, pure=False)(*inputs, dask_key_name=key)
 
 
 def _fold(merge: Callable[[Any, Any], Any], *results: Any) -> Any:

@@ -35,19 +35,13 @@ class Piece:
     empty: pl.DataFrame  # the columns to read
     groups: Sequence[tuple[Part, Sequence[int]]] = ()
     frame: Any = None  # a Dask frame's partition, in place of row groups
-    wanted: range | None = None  # the rows to read, if not all
 
     def batches(self) -> Iterator[Batch]:
         height, start = int(np.clip(MOST_CELLS // self.empty.width, *_BATCH_ROWS)), self.rows.start
-        wanted = self.wanted or self.rows
         for cells in _evened(self._frames(height), height):
-            lines, start = range(start, start + len(cells)), start + len(cells)
-            own = slice(max(0, wanted.start - lines.start), wanted.stop - lines.start)
-            if lines[own]:
-                self.source.check_cells(batch := Batch(cells[own], lines[own]))
-                yield batch
-            if wanted.stop <= start < self.rows.stop and self.wanted:
-                return
+            self.source.check_cells(batch := Batch(cells, range(start, start + len(cells))))
+            start += len(cells)
+            yield batch
         if start != self.rows.stop:
             raise HedgerowError(f"{self.source.name} changed while it was being read. Try again.")
 
@@ -88,9 +82,11 @@ class Pieces:
         return [piece_task(label, function, own) for own in self.pieces]
 
 
-def piece_task(label: str, function: Callable[[Piece], Any], piece: Piece) -> Any:
+def piece_task(
+    label: str, function: Callable[[Piece], Any], piece: Piece, worker: str | None = None
+) -> Any:
     bound = functools.partial(_with_frame, function, replace(piece, frame=None))
-    return task(label, bound, piece.frame)
+    return task(label, bound, piece.frame, worker=worker)
 
 
 def _with_frame(function: Callable[[Piece], Any], piece: Piece, frame: Any) -> Any:
