@@ -21,35 +21,46 @@ from hedgerow.errors import ClusterError
 from hedgerow.threads import thread_count
 
 LOCAL = "local"
-_SECONDS_TO_CONNECT = 5
+_SECONDS_TO_CONNECT = 3
 
 
 @contextlib.contextmanager
 def joined(scheduler: Any, jobs: int | None) -> Iterator[Cluster]:
     """`scheduler` is a `Client`, which stays open, or a cluster, an address, or "local"."""
+    if hasattr(signal, "SIGPIPE") and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGPIPE, signal.SIG_IGN)  # Python's default, which sockets rely on
     with contextlib.ExitStack() as stack:
-        stack.enter_context(_surviving_broken_pipes())
         client = scheduler
         if not isinstance(scheduler, distributed.Client):
             stack.enter_context(_dask_silenced())
             if isinstance(scheduler, str) and scheduler.strip().lower() == LOCAL:
                 scheduler = stack.enter_context(_local_cluster(thread_count(jobs)))
-            client = stack.enter_context(contextlib.closing(_connected(scheduler)))
+            client = stack.enter_context(_connected(scheduler))
         cluster = Cluster(client)
         _check_versions(cluster)
         yield cluster
 
 
-def _connected(scheduler: Any) -> distributed.Client:
+@contextlib.contextmanager
+def _connected(scheduler: Any) -> Iterator[distributed.Client]:
     """TLS follows Dask's own settings."""
+    client = distributed.Client.__new__(distributed.Client)  # one that fails must be closed too
     try:
-        return distributed.Client(scheduler, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
-    except (OSError, ValueError, TypeError, RuntimeError, AssertionError) as error:
-        cause = str(error.__cause__ or error).strip().partition("\n")[0].rpartition(">: ")[2]
-        raise ClusterError(
-            f'Cannot reach a Dask scheduler at "{scheduler}": {cause.rstrip(".") or "no answer"}. '
-            'Give the address that it printed, as in tcp://10.0.0.1:8786, or "local".'
-        ) from error
+        try:
+            if not scheduler:
+                raise ValueError("it is empty")
+            client.__init__(scheduler, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+        except (OSError, ValueError, TypeError, RuntimeError, AssertionError) as error:
+            cause = str(error.__cause__ or error).strip().partition("\n")[0].rpartition(">: ")[2]
+            cause = cause.rstrip(".") or "no answer"
+            raise ClusterError(
+                f'Cannot reach a Dask scheduler at "{scheduler}": {cause}. '
+                'Give the address that it printed as it started, or "local".'
+            ) from error
+        yield client
+    finally:
+        with contextlib.suppress(Exception):
+            client.close(timeout=_SECONDS_TO_CONNECT)
 
 
 def _check_versions(cluster: Cluster) -> None:
@@ -101,16 +112,3 @@ def _dask_silenced() -> Iterator[None]:
         distributed.utils.silence_logging_cmgr(logging.CRITICAL),
     ):
         yield
-
-
-@contextlib.contextmanager
-def _surviving_broken_pipes() -> Iterator[None]:
-    """The command lets SIGPIPE end it, and a write to a dead worker would send one."""
-    if not hasattr(signal, "SIGPIPE") or threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    usual = signal.signal(signal.SIGPIPE, signal.SIG_IGN)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGPIPE, usual)

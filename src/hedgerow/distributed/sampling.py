@@ -14,7 +14,7 @@ from hedgerow.engine.arrays import Floats, Longs
 from hedgerow.engine.randomness import GOLDEN_RATIO, scrambled
 from hedgerow.tables.sources.source import Batch
 
-_SAMPLE_CELLS, _SAMPLE_ROWS = 5_000_000, (4000, 250_000)
+_SAMPLE_CELLS, _SAMPLE_ROWS = 2_500_000, (4000, 250_000)
 
 
 class Drawn(NamedTuple):
