@@ -5,9 +5,9 @@ DATA ?= ../shared/data
 SYNC := $(UV) sync --quiet --frozen --inexact --compile-bytecode --python $(PYTHON)
 DEVELOP := $(SYNC) --extra serve --extra onnx --extra forecast --extra dask
 ABOVE_THE_KERNELS := $(foreach name,processes reading_* scoring inspect features workflow catalogue \
-	honest_scores reports export serve drift cluster reduce plan forecast images dask*,--ignore-glob='tests/test_$(name).py')
+	honest_scores reports export serve drift cluster reduce plan forecast images manual dask*,--ignore-glob='tests/test_$(name).py')
 
-.PHONY: demo test test-bounds lint bench runtime development
+.PHONY: demo test test-bounds lint docs bench runtime development
 
 demo: runtime
 	mkdir -p build
@@ -26,6 +26,10 @@ lint: development
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(UV)
+	$(SYNC) --only-group docs
+	$(BIN)/mkdocs build --strict
 
 bench: $(UV)
 	$(DEVELOP) --group bench
