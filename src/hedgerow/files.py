@@ -1,10 +1,12 @@
 """Writing a file whole or not at all."""
 
 import contextlib
+import ctypes
 import os
 import re
 import secrets
 import shutil
+import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO
@@ -15,6 +17,9 @@ PathLike = str | os.PathLike[str]
 
 MARK, _PART = "_hedgerow", re.compile(r"part-\d+\.parquet")
 
+_DESCRIPTORS = Path("/proc/self/fd")
+_RENAME_EXCHANGE = 2
+
 
 @contextlib.contextmanager
 def whole_file(path: PathLike) -> Iterator[BinaryIO]:
@@ -23,17 +28,51 @@ def whole_file(path: PathLike) -> Iterator[BinaryIO]:
     final = Path(path).resolve()
     draft = _draft_beside(final)
     try:
-        with draft.open("xb") as file:
+        nameless = _open_nameless(final.parent)
+        with nameless or draft.open("xb") as file:
+            handle = _DESCRIPTORS / str(file.fileno()) if nameless else draft
             if final.exists():
-                shutil.copymode(final, draft)
+                shutil.copymode(final, handle)
             yield file
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(final)
+            if nameless:
+                _link(handle, final, draft)
+        if draft.exists():
+            draft.replace(final)
+        _sync_folder(final.parent)
     except OSError as error:
-        raise HedgerowError(f"Cannot write {path}: {error.strerror or error}.") from error
+        raise _cannot_write(path, error) from error
     finally:
-        draft.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):  # a read-only disk refuses even where there is none
+            draft.unlink()
+
+
+def _open_nameless(folder: Path) -> BinaryIO | None:
+    """A file that vanishes with a killed process, where the system has such a thing."""
+    if hasattr(os, "O_TMPFILE") and _DESCRIPTORS.is_dir():
+        with contextlib.suppress(OSError):
+            return os.fdopen(os.open(folder, os.O_TMPFILE | os.O_WRONLY, 0o666), "wb")
+    return None
+
+
+def _link(handle: Path, final: Path, draft: Path) -> None:
+    """A link cannot replace a file, so where there is one it takes the draft's name."""
+    # Given a descriptor, which a whole path then ignores, Python follows the handle to its file.
+    try:
+        os.link(handle, final, src_dir_fd=int(handle.name))
+    except FileExistsError:
+        os.link(handle, draft, src_dir_fd=int(handle.name))
+
+
+def _sync_folder(folder: Path) -> None:
+    """So that a new name outlasts a power cut. Not every system can."""
+    with contextlib.suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 @contextlib.contextmanager
@@ -48,17 +87,31 @@ def whole_folder(path: PathLike) -> Iterator[Path]:
         yield draft
         for unfinished in draft.glob(".*"):  # by a writer that was killed
             unfinished.unlink()
-        if final.exists():
+        if not final.exists():
+            draft.rename(final)
+        else:
             shutil.copymode(final, draft)
-            final.rename(earlier)
-        draft.rename(final)
+            if not _exchange(draft, final):
+                final.rename(earlier)
+                draft.rename(final)
+        _sync_folder(final.parent)
     except OSError as error:
-        raise HedgerowError(f"Cannot write {path}: {error.strerror or error}.") from error
+        raise _cannot_write(path, error) from error
     finally:
         if earlier.exists() and not final.exists():
             earlier.rename(final)
         for own in (draft, earlier):
             shutil.rmtree(own, ignore_errors=True)
+
+
+def _exchange(one: Path, other: Path) -> bool:
+    """Swap two whole paths in one step, if the system can. Python has no call for it."""
+    rename = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
+    return rename is not None and rename(-1, bytes(one), -1, bytes(other), _RENAME_EXCHANGE) == 0
+
+
+def _cannot_write(path: PathLike, error: OSError) -> HedgerowError:
+    return HedgerowError(f"Cannot write {path}: {error.strerror or error}.")
 
 
 def _draft_beside(final: Path) -> Path:

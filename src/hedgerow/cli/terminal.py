@@ -2,22 +2,27 @@
 
 import contextlib
 import json
+import os
+import signal
 import sys
+import threading
 import warnings
 from collections.abc import Callable, Iterator
-from typing import Any
+from pathlib import Path
+from typing import Any, TextIO
 
 import typer
 
 from hedgerow.errors import HedgerowError, Notice, printable
 
-BAD_INPUT = 2
+BAD_INPUT, CLOSED_PIPE = 2, 141  # the second is what a shell shows for SIGPIPE
 
 
 def print_result(result: Any, as_json: bool, report: object = None) -> None:
-    print(json.dumps(result.summary(), indent=2, default=str) if as_json else result)
+    with reporting():
+        print(json.dumps(result.summary(), indent=2, default=str) if as_json else result)
     if report:
-        print(f"Wrote the report to {report}.", file=sys.stderr)
+        _tell(f"Wrote the report to {report}.")
 
 
 @contextlib.contextmanager
@@ -25,16 +30,46 @@ def reporting() -> Iterator[None]:
     """Print notices as plain lines, and end on bad input with one message and status 2."""
 
     def show(message: Any, *_: Any, **__: Any) -> None:
-        print(f"note: {printable(str(message))}", file=sys.stderr)
+        _tell(f"note: {printable(str(message))}")
 
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("always", Notice)
-            warnings.showwarning = show
+    with _outliving_pipes(), warnings.catch_warnings():
+        warnings.simplefilter("always", Notice)
+        warnings.showwarning = show
+        try:
             yield
-    except (HedgerowError, OSError) as error:
-        print(f"error: {printable(str(error))}", file=sys.stderr)
-        raise typer.Exit(BAD_INPUT) from None
+            sys.stdout.flush()
+        except (HedgerowError, OSError) as error:
+            with _given_up_on_failure(sys.stdout):
+                sys.stdout.flush()
+            if isinstance(error, BrokenPipeError):  # `head` has seen enough
+                raise typer.Exit(CLOSED_PIPE) from None
+            _tell(f"error: {printable(str(error))}")
+            raise typer.Exit(BAD_INPUT) from None
+
+
+def _tell(line: str) -> None:
+    with _given_up_on_failure(sys.stderr):
+        print(line, file=sys.stderr, flush=True)
+
+
+@contextlib.contextmanager
+def _given_up_on_failure(stream: TextIO) -> Iterator[None]:
+    """What a stream could not write stays in its buffer, and would fail again on exit."""
+    try:
+        yield
+    except OSError:
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
+
+
+@contextlib.contextmanager
+def _outliving_pipes() -> Iterator[None]:
+    """A notice that nobody reads must not end the work before it is saved."""
+    with contextlib.ExitStack() as stack:
+        if hasattr(signal, "SIGPIPE") and threading.current_thread() is threading.main_thread():
+            earlier = signal.signal(signal.SIGPIPE, signal.SIG_IGN)
+            stack.callback(signal.signal, signal.SIGPIPE, earlier)
+        yield
 
 
 @contextlib.contextmanager

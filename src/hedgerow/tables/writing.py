@@ -1,10 +1,15 @@
 """Writing a table, a batch at a time, in the format that its name implies."""
 
+import contextlib
 import datetime as dt
 import decimal
+import io
 import itertools
 import math
+import os
+import re
 import tempfile
+import traceback
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -47,6 +52,18 @@ def write_table(
         write_batches(iter([table]), file, table_format(out), header or {})
 
 
+@contextlib.contextmanager
+def _with_error_numbers() -> Iterator[None]:
+    """polars puts the system's error number in its message, so a closed pipe is no longer one."""
+    try:
+        yield
+    except OSError as error:
+        if not (number := re.search(r"\(os error (\d+)\)$", str(error))) or os.name != "posix":
+            raise
+        raise OSError(int(number[1]), os.strerror(int(number[1]))) from error
+
+
+@_with_error_numbers()
 def write_batches(
     batches: Iterator[pl.DataFrame], file: BinaryIO, form: str, header: Mapping[str, str]
 ) -> None:
@@ -124,22 +141,33 @@ def _write_parquet(empty: pl.DataFrame, batches: Iterator[pl.DataFrame], file: B
 def _write_workbook(names: list[str], batches: Iterator[pl.DataFrame], file: BinaryIO) -> None:
     import xlsxwriter
 
+    # After a failed write XlsxWriter leaves its zip open, to fail again when that is collected.
+    packed = io.BytesIO()
     with tempfile.TemporaryDirectory() as folder:
         options = {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
-        with xlsxwriter.Workbook(file, options) as book:
-            book.set_properties({"created": dt.datetime(2000, 1, 1)})  # one input gives one file
-            sheet, n_rows = book.add_worksheet(), 0
-            formats = {
-                kind: book.add_format({"num_format": own}) for kind, own in _SHEET_FORMATS.items()
-            }
-            sheet.freeze_panes(1, 0)
-            sheet.set_column(0, len(names) - 1, 18)
-            for batch in itertools.chain([pl.DataFrame([names], orient="row")], batches):
-                _check_fits_sheet(batch, n_rows)
-                for row, values in enumerate(batch.iter_rows(), n_rows):
-                    for column, value in enumerate(values):
-                        _write_cell(sheet, row, column, value, formats)
-                n_rows += len(batch)
+        try:
+            with xlsxwriter.Workbook(packed, options) as book:
+                _fill_workbook(book, names, batches)
+        except xlsxwriter.exceptions.FileCreateError as error:
+            (cause,) = error.args
+            traceback.clear_frames(cause.__traceback__)  # closes the zip while it still can
+            place = f"in {tempfile.gettempdir()}. Set TMPDIR to another folder"
+            raise OSError(cause.errno, f"{cause.strerror}, {place}") from None
+    file.write(packed.getbuffer())
+
+
+def _fill_workbook(book: Any, names: list[str], batches: Iterator[pl.DataFrame]) -> None:
+    book.set_properties({"created": dt.datetime(2000, 1, 1)})  # one input gives one file
+    sheet, n_rows = book.add_worksheet(), 0
+    formats = {kind: book.add_format({"num_format": own}) for kind, own in _SHEET_FORMATS.items()}
+    sheet.freeze_panes(1, 0)
+    sheet.set_column(0, len(names) - 1, 18)
+    for batch in itertools.chain([pl.DataFrame([names], orient="row")], batches):
+        _check_fits_sheet(batch, n_rows)
+        for row, values in enumerate(batch.iter_rows(), n_rows):
+            for column, value in enumerate(values):
+                _write_cell(sheet, row, column, value, formats)
+        n_rows += len(batch)
 
 
 def _check_fits_sheet(batch: pl.DataFrame, n_rows_above: int) -> None:
