@@ -41,12 +41,15 @@ plugins:
         python:
           paths: [src]
           options:
-            filters: ["!^_", "!^(pipeline|unpack|grids|charts|bounds)$"]
+            filters:
+              - "!^_"
+              - "!^(.*pipeline|unpack|grids|charts|bounds|record|reference|typical|errors|target_column)$"
             heading_level: 3
             inherited_members: true
             merge_init_into_class: true
             separate_signature: true
             show_bases: false
+            show_labels: false
             show_root_full_path: false
             show_root_heading: true
             show_signature_annotations: true
