@@ -116,7 +116,8 @@ def _unpack_outcome(stored: Document) -> Outcome:
 def _unpack_classes(stored: Any) -> NDArray[Any]:
     if not isinstance(stored, list):
         return checked(stored, "biufMmUS", None)
-    require(all(isinstance(label, str | int | float) for label in stored), "a class is not a label")
+    kinds = set(map(type, stored))
+    require(kinds <= {str} or kinds <= {bool, int, float}, "a class is not a label")
     return np.array(stored, dtype=object)
 
 

@@ -62,7 +62,7 @@ def _read_attributes(texts: Iterator[tuple[int, str]], source: Source) -> dict[s
             raise source.error(line, f'has type "{kind}". Use numeric, string, date or a list.')
         if kind != "string":
             source.declared[name] = _TYPES.get(kind, kind)
-        if kind == "date" and (order := re.search(r"d.*M.*y|M.*d.*y", rest)):
+        if kind == "date" and (order := re.search(r"d.*M.*y|M.*d.*y", rest[:100])):
             source.date_order = "dmy" if order[0][0] == "d" else "mdy"
         first_level = _value([*_TOKEN.findall(rest), "?"][0]) if kind == "{" else None
         zeros[name] = "0" if _TYPES.get(kind) == "number" else first_level

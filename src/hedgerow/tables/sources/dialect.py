@@ -13,7 +13,8 @@ from hedgerow.tables.sources.shapes import RULE
 
 _SEPARATORS = (",", ";", "\t", "|")
 _SAMPLE_LINES, _SAMPLE_BYTES = 60, 20_000
-_TITLES = re.compile(r"\A((# .*|[^,;\t|\n]*)\n)+(?=.*[,;\t|])")  # they would mislead the sniffer
+# They would mislead the sniffer. A line may match in both ways, so only an atomic group ever ends.
+_TITLES = re.compile(r"\A(?>(# .*|[^,;\t|\n]*)\n)+(?=.*[,;\t|])")
 _LONE_DECIMAL_COMMAS = re.compile(r"[^,;\t|\r\n]+([\r\n]+-?[\d.]+(,\d+)?)+[\r\n]*")
 
 
