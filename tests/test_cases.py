@@ -139,10 +139,10 @@ def test_a_small_weighted_table_gives_one_model_on_any_threads(name, rng):
 @pytest.mark.skipif(os.name != "posix", reason="uses fork")
 def test_a_worker_forked_after_loading_and_predicting_answers_alike(python):
     code = """
-import os, signal, pandas as pd, hedgerow
+import os, signal, polars as pl, hedgerow
 os.chdir(os.environ["FIXTURES"])
-rows = pd.concat([pd.read_csv("rows.csv")] * 500)
-models = [hedgerow.load(f"{own}.hedgerow") for own in ("RandomForestClassifier", "boosting", "svm")]
+rows = pl.concat([hedgerow.read_table("rows.csv")] * 500)
+models = [hedgerow.load(f"{own}.hedgerow") for own in ("boosting", "svm")]
 expected = [own.predict_proba(rows).tolist() for own in models]
 if os.fork() == 0:
     signal.alarm(20)

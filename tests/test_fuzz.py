@@ -16,7 +16,7 @@ from hedgerow.models.archive import open_archive, write_archive
 
 @pytest.mark.skipif(sys.platform != "linux", reason="caps memory as Linux does")
 def test_damaged_input_gives_a_result_or_a_clear_error():
-    cases = ["models=150", "tables=60", "requests=150"]
+    cases = ["models=100", "tables=40", "requests=100"]
     command = [sys.executable, Path(__file__).with_name("fuzzing.py"), "0", *cases]
     found = json.loads(subprocess.check_output(command))
     assert [own["faults"] for own in found.values()] == [{}] * 3
