@@ -16,6 +16,7 @@ import precision
 import production
 import readable
 import serving
+import shapes
 import speed
 import tables
 import workflow
@@ -30,6 +31,7 @@ PARTS = (
     "row-and-file",
     "frames",
     *BOOSTING_PARTS,
+    "shapes",
     "readable",
     "tables",
     "train",
@@ -80,6 +82,8 @@ def main():
             boosting.one_row_and_shap(splits(BOOSTING_SETS, _warm_boosters), n_threads)
         elif part == "defaults":
             boosting.defaults(splits(DEFAULTS_SETS, _warm_boosters), n_threads)
+        elif part == "shapes":
+            shapes.compare(options.sets, n_threads)
         elif part == "precision":
             precision.compare(n_threads)
         elif part == "readable":

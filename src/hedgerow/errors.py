@@ -89,6 +89,14 @@ def check_rules(*rules: tuple[bool, str]) -> None:
             raise HedgerowError(f"{rule}.")
 
 
+def check_seed(seed: int) -> None:
+    check_rules((0 <= seed < 2**32, f"--seed must be from 0 to {2**32 - 1}"))
+
+
+def check_budget(budget: float | None) -> None:
+    check_rules((budget is None or budget > 0, "--budget must be a number of seconds above 0"))
+
+
 def check_jobs(jobs: int | None) -> None:
     if jobs == 0:
         raise HedgerowError("--jobs must be other than 0.")

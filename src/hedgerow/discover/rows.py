@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from hedgerow.engine.arrays import Floats, Longs
-from hedgerow.errors import HedgerowError, check_rules, listed, notify
+from hedgerow.errors import HedgerowError, check_seed, listed, notify
 from hedgerow.files import PathLike
 from hedgerow.report.row_map import MOST_COLOURINGS, MOST_DOTS, RowMap, row_map
 from hedgerow.tables.extending import beside, notify_of_renaming
@@ -109,7 +109,7 @@ def read_rows(
     on_progress: Callable[[str], None],
     aside: str | None = None,
 ) -> Rows:
-    check_rules((0 <= seed < 2**32, "--seed must be from 0 to 4294967295"))
+    check_seed(seed)
     table = read_cells(data, options, on_progress)
     if len(table.cells) < _FEWEST_ROWS:
         raise HedgerowError(f"{table.source.name} has fewer than {_FEWEST_ROWS} rows. Add some.")

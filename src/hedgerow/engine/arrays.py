@@ -12,6 +12,7 @@ Ints = NDArray[np.int32]
 Longs = NDArray[np.int64]
 Words = NDArray[np.uint64]
 Octets = NDArray[np.uint8]
+Pixels = NDArray[np.uint8]  # by picture, channel, row and column
 Records = NDArray[Any]
 Record = Any
 

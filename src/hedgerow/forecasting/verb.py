@@ -8,7 +8,15 @@ import numpy as np
 
 from hedgerow.clock import Clock
 from hedgerow.engine.arrays import Floats
-from hedgerow.errors import HedgerowError, check_jobs, check_rules, chosen, needs_extra, notify
+from hedgerow.errors import (
+    HedgerowError,
+    check_jobs,
+    check_rules,
+    check_seed,
+    chosen,
+    needs_extra,
+    notify,
+)
 from hedgerow.files import PathLike, write_page
 from hedgerow.forecasting.backtest import NAIVE, Backtest, Round, direction, rounds
 from hedgerow.forecasting.candidates import CANDIDATES, Fit
@@ -57,8 +65,8 @@ def forecast(
         (1 <= horizon <= MOST_STEPS, f"--horizon must be from 1 to {MOST_STEPS:,} periods"),
         (0 < level < 1, "--level must be between 0 and 1, such as 0.8"),
         (season is None or season >= 1, "--season must be a number of periods"),
-        (0 <= seed < 2**32, "--seed must be from 0 to 4294967295"),
     )
+    check_seed(seed)
     check_jobs(jobs)
     check_table_outputs(out, [report], data, future)
     clock, combine = (
@@ -85,12 +93,13 @@ def forecast(
     n_asked = len(asked.steps)
     past = {name: own[:n_asked] for name, own in forecasts.items()}
     test = Backtest(asked, history.truth(asked), history.scale(asked), past)
-    name = test.choose([own for own in forecasts if own in wanted] or ["naive"], history.wanders)
+    wanders = history.wanders
+    name = test.choose([own for own in forecasts if own in wanted] or ["naive"], wanders)
     point = forecasts[name][n_asked:]
     lower, upper = _bounds(history, test, name, final.asked, point, level)
     figures = {"forecast": point, "lower": lower, "upper": upper}
     learned = [own for own in past if own not in NAIVE]
-    is_like_a_price = history.wanders and test.error("naive") < 1.1 * test.error(name)
+    is_like_a_price = wanders and test.error("naive") < 1.1 * test.error(name)
     found = Forecast(
         beside(series.frame(owners, final.asked.origins + final.asked.steps), figures),
         name,

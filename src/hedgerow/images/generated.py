@@ -10,13 +10,12 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw
 
-from hedgerow.engine.arrays import Longs
+from hedgerow.engine.arrays import Longs, Pixels
 from hedgerow.errors import counted, printable
 from hedgerow.files import PathLike
 from hedgerow.images.likeness import Likeness
 from hedgerow.images.model import ImageGenerator
 from hedgerow.images.pages import as_address, as_image, enlarged
-from hedgerow.images.pictures import Pixels
 from hedgerow.report.finding import Finding, Grid
 from hedgerow.report.finding_page import Tile, finding_page
 from hedgerow.report.words import percent

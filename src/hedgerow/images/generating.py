@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hedgerow.clock import Clock
-from hedgerow.errors import HedgerowError, check_jobs, check_rules, needs_extra
+from hedgerow.errors import HedgerowError, check_jobs, check_rules, check_seed, needs_extra
 from hedgerow.files import PathLike, check_outputs, write_page
 from hedgerow.images.finding import are_pictures
 
@@ -38,8 +38,8 @@ def generate(
         (1 <= count <= MOST_MADE, f"--count must be from 1 to {MOST_MADE:,}"),
         (image_size is None or 8 <= image_size <= 128, "--image-size must be from 8 to 128"),
         (steps is None or steps >= 1, "--steps must be 1 or more"),
-        (seed >= 0, "--seed must be 0 or more"),
     )
+    check_seed(seed)
     check_jobs(jobs)
     check_outputs([save, report], images)
     _check_folder(out)

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from hedgerow.clock import Clock
-from hedgerow.engine.arrays import Longs
+from hedgerow.engine.arrays import Longs, Pixels
 from hedgerow.errors import HedgerowError
 from hedgerow.images import likeness
 from hedgerow.images.generated import Generated
 from hedgerow.images.likeness import Likeness
 from hedgerow.images.model import ImageGenerator, unpack_images
-from hedgerow.images.pictures import Pixels, find_pictures
+from hedgerow.images.pictures import find_pictures
 from hedgerow.images.training import Labelled, folds, labelled
 from hedgerow.models.archive import open_archive
 from hedgerow.neural.adversarial import fit_generator

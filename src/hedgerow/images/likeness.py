@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.linalg
 
-from hedgerow.engine.arrays import Floats, Longs
-from hedgerow.images.pictures import Pixels
+from hedgerow.engine.arrays import Floats, Longs, Pixels
 from hedgerow.models.array_forms import squared_distances
 
 _AT_ONCE, _N_DIRECTIONS, _COPY = 2000, 32, 0.5

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hedgerow.engine.arrays import Floats
+from hedgerow.engine.arrays import Floats, Pixels
 from hedgerow.errors import counted, needs_extra
 from hedgerow.files import PathLike
-from hedgerow.images.pictures import Frame, Loaded, Pixels, find_pictures
+from hedgerow.images.pictures import Frame, Loaded, find_pictures
 from hedgerow.models.archive import Document, require, whole, write_archive
 from hedgerow.neural.adversarial import Generator
 from hedgerow.neural.classifiers import Classifier, probabilities_of, small_net

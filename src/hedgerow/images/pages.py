@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image
 
-from hedgerow.engine.arrays import Floats, Longs
+from hedgerow.engine.arrays import Floats, Longs, Pixels
 from hedgerow.images.model import ImageModel
-from hedgerow.images.pictures import Loaded, Pixels
+from hedgerow.images.pictures import Loaded
 from hedgerow.report.assessment import Chart, Confusion
 from hedgerow.report.finding import Finding
 from hedgerow.report.finding_page import Tile, finding_page

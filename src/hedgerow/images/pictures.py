@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
+from hedgerow.engine.arrays import Pixels
 from hedgerow.errors import HedgerowError, counted, listed, notify
 from hedgerow.images.finding import SUFFIXES, visible
 from hedgerow.tables.values import level_text
@@ -23,7 +24,6 @@ from hedgerow.threads import in_order, thread_count
 
 MOST_PIXELS, MOST_ARRAY_BYTES = 80_000_000, 8_000_000_000
 
-Pixels = NDArray[np.uint8]
 
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF")
 _GREY = ("1", "L", "LA", "I", "I;16", "I;16B", "I;16L", "F")

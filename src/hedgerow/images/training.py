@@ -76,7 +76,7 @@ def train_images(
             with needs_extra("neural"):
                 from hedgerow.neural.pretrained import fetch
             on_progress(f"loading {pretrained}")
-            net, body, side = fetch(pretrained, 1)
+            net, body, side = fetch(pretrained)
             frame = Frame(side, 3)
         else:
             frame = pictures.usual_frame(_LONGEST_SIDE)

@@ -15,8 +15,8 @@ from torch.nn import functional
 from torch.nn.utils.parametrizations import spectral_norm
 
 from hedgerow.clock import Clock
-from hedgerow.engine.arrays import Longs
-from hedgerow.neural.classifiers import Pixels, jittered
+from hedgerow.engine.arrays import Longs, Pixels
+from hedgerow.neural.classifiers import jittered
 from hedgerow.neural.looping import device, half_precision
 
 _NOISE, _WIDTH, _BATCH, _STEPS_BETWEEN_REPORTS = 64, 128, 64, 50

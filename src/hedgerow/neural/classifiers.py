@@ -10,15 +10,12 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
 from hedgerow.clock import Clock
-from hedgerow.engine.arrays import Floats, Longs
+from hedgerow.engine.arrays import Floats, Longs, Pixels
 from hedgerow.neural.looping import Epoch, device, fit, half_precision
-
-Pixels = NDArray[np.uint8]  # by picture, channel, row and column
 
 _BATCH, _SMOOTHING, _PIXELS_AT_ONCE = 64, 0.05, 1 << 19
 

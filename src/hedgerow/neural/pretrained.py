@@ -37,8 +37,8 @@ class _Body(nn.Module):
         return both.transpose(1, 2).unflatten(2, (side, side))
 
 
-def fetch(name: str, n_classes: int) -> tuple[Classifier, dict[str, Any], int]:
-    """The classifier with an unfitted head, its body's settings, and the side of its pictures."""
+def fetch(name: str) -> tuple[Classifier, dict[str, Any], int]:
+    """A classifier that has yet to get its head, its body's settings, and its pictures' side."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
@@ -66,7 +66,7 @@ def fetch(name: str, n_classes: int) -> tuple[Classifier, dict[str, Any], int]:
     side = size if isinstance(size, int) else max(own for own in size.values() if own)
     with torch.no_grad():
         n_features = _Body(model.eval())(torch.zeros(1, 3, side, side)).shape[1]
-    net = Classifier(_Body(model), 3, n_features, n_classes)
+    net = Classifier(_Body(model), 3, n_features, 1)
     net.means[:, 0, 0] = 255 * torch.tensor(preparing["image_mean"])
     net.spreads[:, 0, 0] = 255 * torch.tensor(preparing["image_std"])
     return (

@@ -151,7 +151,7 @@ class RecordReader:
 
 
 def expected(column: Column) -> str:
-    if column.kind == "number" and column.notation.unit == "%" and not column.notation.has_points:
+    if column.kind == "number" and column.notation.has_shares:
         return "a number, with 0.12 for 12%"
     if column.kind == "duration":
         return "a time such as 09:30, or seconds"

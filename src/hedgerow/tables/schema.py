@@ -51,6 +51,11 @@ class Notation(NamedTuple):
     odd_shape: str = ""  # of a cell that an export cannot read, with 9 for each digit
 
     @property
+    def has_shares(self) -> bool:
+        """Whether 12% was read as 0.12."""
+        return self.unit == "%" and not self.has_points
+
+    @property
     def gap_words(self) -> list[str]:
         """With A to Z in lower case, as every runtime can have them."""
         return [own.strip().encode().lower().decode() for own in self.variants]

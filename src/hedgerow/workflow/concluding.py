@@ -111,9 +111,7 @@ def _validation(search: Search) -> str:
 def _importances(search: Search, pipeline: Pipeline) -> dict[str, float]:
     """Shares of the rise in loss when a column is shuffled, on rows that the model has not seen."""
     data, held = search.fitter.data, search.splits.splits[0].held
-    most = max(
-        50, _SHUFFLED_ROWS // data.schema.n_inputs // (4 if search.workers.is_stopped else 1)
-    )
+    most = max(50, _SHUFFLED_ROWS // data.schema.n_inputs // (4 if search.workers.is_over else 1))
     rows = np.resize(np.random.default_rng(len(held)).permutation(held), min(most, 4 * len(held)))
     truth, weights = data.targets[rows], data.weights_or_ones[rows]
     rises = rises_in_loss(

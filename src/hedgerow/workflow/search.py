@@ -119,7 +119,7 @@ class Search:
     def _finish(self) -> None:
         """Drop the weak, and give the rest every fold, unless the first have rows enough."""
         n_all, trials = len(self.splits.splits), self.finished(self.n_folds)
-        if self.n_folds == n_all or not trials or self.workers.is_stopped:
+        if self.n_folds == n_all or not trials or self.workers.is_over:
             return
         bench = self.bench(self.n_folds)
         losses = {trial: bench.mean_loss(bench.best_of([trial])[1]) for trial in trials}

@@ -11,8 +11,10 @@ import numpy as np
 from hedgerow.catalogue.preparing import SELECTIONS
 from hedgerow.errors import (
     HedgerowError,
+    check_budget,
     check_jobs,
     check_rules,
+    check_seed,
     chosen,
     listed,
     needs_extra,
@@ -85,31 +87,21 @@ def train(
     `ImageModel`.
     """
     started, ignore = clock.monotonic(), [ignore] if isinstance(ignore, str) else list(ignore)
-    _check_numbers(folds, holdout, budget, pca, seed)
+    _check_numbers(folds, holdout, pca)
+    check_budget(budget)
+    check_seed(seed)
     check_jobs(jobs)
     check_outputs([out, report], data)
     effort = chosen("--effort", effort, EFFORTS)
+    of_tables = {
+        **{"metric": metric, "task": task, "folds": folds, "holdout": holdout, "time": time},
+        **{"group": group, "weight": weight, "ignore": ignore, "set": set, "select": select},
+        **{"pca": pca, "positive": positive, "costs": costs, "keep": keep, "export_to": export_to},
+    }
     if are_pictures(data):
-        of_tables = (
-            metric,
-            task,
-            folds,
-            holdout,
-            time,
-            group,
-            weight,
-            ignore,
-            set,
-            select,
-            pca,
-            positive,
-            costs,
-            keep,
-            scheduler,
-        )
         check_rules(
             (
-                not any(of_tables),
+                not any(of_tables.values()) and scheduler is None,
                 "Pictures take only --pretrained, --image-size, --epochs, --effort and --budget",
             ),
             (
@@ -133,12 +125,8 @@ def train(
     )
     if keep and keep != "readable":
         model_names([keep])
-    options = {
-        **{"models": named, "metric": metric, "task": task, "effort": effort, "budget": budget},
-        **{"folds": folds, "holdout": holdout, "time": time, "group": group, "weight": weight},
-        **{"ignore": ignore, "set": set, "select": select, "pca": pca, "positive": positive},
-        **{"keep": keep, "export_to": export_to, "seed": seed, **overrides},
-    }
+    options = {"models": named, "effort": effort, "budget": budget, **of_tables}
+    options |= {"keep": keep, "export_to": export_to, "seed": seed, **overrides}
     selection, reading = _selection(select), read_options(**overrides)
     with contextlib.ExitStack() as stack:
         venue = stack.enter_context(venue_for(data, scheduler, jobs, on_progress))
@@ -178,23 +166,15 @@ def train(
     return model
 
 
-def _check_numbers(
-    folds: int | None,
-    holdout: float | None,
-    budget: float | None,
-    pca: float | None,
-    seed: int,
-) -> None:
+def _check_numbers(folds: int | None, holdout: float | None, pca: float | None) -> None:
     check_rules(
         (folds is None or folds >= 2, "--folds must be 2 or more"),
         (holdout is None or 0 < holdout < 1, "--holdout must be between 0 and 1"),
         (folds is None or holdout is None, "Give --folds or --holdout, and not both"),
-        (budget is None or budget > 0, "--budget must be a number of seconds above 0"),
         (
             pca is None or 0 < pca < math.inf,
             "--pca must be a count of components, or a share below 1",
         ),
-        (seed >= 0, "--seed must be 0 or more"),
     )
 
 

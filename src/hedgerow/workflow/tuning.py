@@ -17,7 +17,7 @@ _SHARE = 0.55  # of the plan's seconds, by which tuning ends
 def tune(search: "Search") -> None:
     plan, n_folds = search.plan, search.n_folds
     bench, tuners, n_tuned = search.bench(n_folds), {}, 0
-    while n_tuned < _MOST_TRIALS and not search.workers.is_stopped:
+    while n_tuned < _MOST_TRIALS and not search.workers.is_over:
         members = bench.blend_weights(search.blendable(n_folds))
         for trial in search.finished(n_folds):
             if trial.learner.space and trial not in members:

@@ -1,14 +1,12 @@
 """Running a batch of fits side by side, until they are done or the run is stopped."""
 
 import contextlib
-import math
 import threading
-import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from hedgerow.clock import on_first_ctrl_c
+from hedgerow.clock import Deadline
 from hedgerow.errors import ClusterError, StoppedError
 
 Result = TypeVar("Result")
@@ -16,20 +14,17 @@ Result = TypeVar("Result")
 _POLL_SECONDS = 0.1
 
 
-class Workers:
+class Workers(Deadline):
     """Threads that can be walked away from, since a library's fit may not be interruptible."""
 
     def __init__(
         self, n_threads: int, on_progress: Callable[[str], None], most_each: int | None = None
     ) -> None:
         """On a cluster, the threads only wait for its own, and one fit can use `most_each`."""
+        super().__init__()
         self.n_threads, self.on_progress = n_threads, on_progress
         self.most_each, self._detail = most_each or n_threads, ""
-        self.deadline, self.is_interrupted, self.was_cut_short = math.inf, False, False
-
-    @property
-    def is_stopped(self) -> bool:
-        return self.is_interrupted or time.monotonic() > self.deadline
+        self.was_cut_short = False
 
     def threads_for(self, n_jobs: int) -> int:
         """For each of that many, side by side."""
@@ -39,23 +34,20 @@ class Workers:
         """From a long job, on how far it has come."""
         self._detail = f": {detail}"
 
-    def catching_ctrl_c(self) -> contextlib.AbstractContextManager[None]:
-        return on_first_ctrl_c(lambda: setattr(self, "is_interrupted", True))
-
     def run(
         self, jobs: Sequence[tuple[str, Callable[[Callable[[], None]], Result]]], n_each: int = 1
     ) -> list[Result | Exception]:
         """Each job has a label, and is passed a function that raises once it should give up."""
         results: list[Result | Exception] = [StoppedError()] * len(jobs)
-        waiting, is_over = deque(enumerate(jobs)), threading.Event()
+        waiting, has_ended = deque(enumerate(jobs)), threading.Event()
 
         def check() -> None:
-            if is_over.is_set():
+            if has_ended.is_set():
                 raise StoppedError
 
         def work() -> None:
             with contextlib.suppress(IndexError):
-                while not is_over.is_set():
+                while not has_ended.is_set():
                     index, (label, job) = waiting.popleft()
                     labels.append(label)
                     self._detail = ""
@@ -63,26 +55,26 @@ class Workers:
                         results[index] = job(check)
                     except ClusterError as error:
                         faults.append(error)
-                        is_over.set()
+                        has_ended.set()
                     except Exception as error:  # a learner that fails is reported, and no more
                         results[index] = error
 
         labels: list[str] = []
         faults: list[ClusterError] = []
-        n_workers = 0 if self.is_stopped else min(len(jobs), max(1, self.n_threads // n_each))
+        n_workers = 0 if self.is_over else min(len(jobs), max(1, self.n_threads // n_each))
         threads = [threading.Thread(target=work, daemon=True) for _ in range(n_workers)]
         try:
             for thread in threads:
                 thread.start()
             for thread in threads:
-                while thread.is_alive() and not (self.is_stopped or faults):
+                while thread.is_alive() and not (self.is_over or faults):
                     thread.join(_POLL_SECONDS)
                     if labels:
                         self.on_progress(
                             f"{labels[-1]} ({len(labels)} of {len(jobs)}){self._detail}"
                         )
         finally:
-            is_over.set()
+            has_ended.set()
         if faults:
             raise faults[0]
         finished = list(results)

@@ -46,16 +46,12 @@ def as_number(dialect: Dialect, cell: str, column: Column, is_brief: bool) -> st
         plain = _plain_digits(dialect, word, notation)
         if plain != word or dialect.name == "sqlite":
             parsed = dialect.to_number(plain, failure)
-            if _are_shares(notation):  # a bare 12 could be 12% or 1200%
+            if notation.has_shares:  # a bare 12 could be 12% or 1200%
                 is_sure = f"{word} LIKE '%!%%' ESCAPE '!' OR abs({parsed}) <= 1"
                 parsed = f"CASE WHEN {is_sure} THEN {parsed} ELSE {failure} END"
             value = f"CASE WHEN {dialect.is_text(cell)} THEN {parsed} ELSE {value} END"
     gaps = sorted({*(_COMMON_GAPS if is_brief else GAP_WORDS), *notation.gap_words})
     return f"CASE WHEN NOT {word} IN {dialect.members(gaps)} THEN {value} END"
-
-
-def _are_shares(notation: Notation) -> bool:
-    return notation.unit == "%" and not notation.has_points
 
 
 def _plain_digits(dialect: Dialect, text: str, notation: Notation) -> str:
@@ -64,7 +60,7 @@ def _plain_digits(dialect: Dialect, text: str, notation: Notation) -> str:
 
     has_comma = notation.convention == ","
     if notation.unit:
-        text = replaced(replaced(text, " "), notation.unit, "e-2" * _are_shares(notation))
+        text = replaced(replaced(text, " "), notation.unit, "e-2" * notation.has_shares)
     if notation.unit or notation.has_thousands:  # accountants write a loss in brackets
         text = replaced(replaced(text, "(", "-"), ")")
     if notation.has_thousands:

@@ -21,7 +21,6 @@ _LONGEST_NAME = 60
 @dataclass(eq=False)
 class Expression:
     parts: Sequence["str | Expression"]
-    number: int
     is_kept: bool = False
     name: str | None = None
 
@@ -38,7 +37,7 @@ class Query:
     def add(
         self, parts: Sequence[Part], is_kept: bool = False, name: str | None = None
     ) -> Expression:
-        self._expressions.append(Expression(parts, len(self._expressions), is_kept, name))
+        self._expressions.append(Expression(parts, is_kept, name))
         return self._expressions[-1]
 
     def constant(self, text: str) -> str:

@@ -127,7 +127,7 @@ class RememberedParser:
         if not notation.unit:
             units.update(filter(is_currency, numbers.units))
         is_asked = name_key(column.name) in map(name_key, self.source.options.types)
-        were_shares = notation.unit == "%" and not notation.has_points
+        were_shares = notation.has_shares
         if were_shares and not is_asked and are_points(numbers.values(mark, set())):
             raise HedgerowError(
                 f'Column "{column.name}" had percent signs in training, and in {self.source.name} '
