@@ -159,6 +159,7 @@ def test_what_a_sample_would_miss(client, rng, tmp_path):
     notices = " ".join(str(own.message) for own in caught)
     assert '"line", an identifier' in notices
     assert '"ask Accounts" in row 778' in notices
+    assert 'Left out 1 row with no "y"' in notices
     assert model.classes_.tolist() == ["a", "b", "once"]
     assert [own.lower() for own in model.pipeline.schema.columns[1].levels] == [
         "aix",
@@ -267,13 +268,60 @@ def test_evaluate_gives_the_scores_of_every_row(client, model, tmp_path):
     ours = hedgerow.evaluate(model, folder, weight="w", scheduler=client, report=report)
     theirs = hedgerow.evaluate(model, folder, weight="w")
     assert ours.rows == theirs.rows == 79_997
-    assert ours.metrics == pytest.approx(theirs.metrics, rel=1e-4)
+    assert ours.metrics == pytest.approx(theirs.metrics, rel=2e-4)
     assert ours.score == pytest.approx(theirs.score, rel=1e-12)
     assert np.ptp(ours.score_interval) == pytest.approx(np.ptp(theirs.score_interval), rel=0.5)
-    assert "Left out 3 rows" in report.read_text()
+    assert all(own in report.read_text() for own in ("Left out 3 rows", "a sample of 50,000"))
     with pytest.raises(HedgerowError, match="No row of"):
         unknown = in_parts(table[:60].with_columns(y=pl.lit("?!")), tmp_path / "u")
         hedgerow.evaluate(model, unknown, scheduler=client)
+
+
+def test_a_rare_class_has_an_interval(client, model, tmp_path):
+    table = people(5, 400_000)
+    table = pl.concat([table.filter(y="no"), table.filter(y="yes").sample(6, seed=0)])
+    found = hedgerow.evaluate(
+        model, in_parts(table, tmp_path / "t"), metric="roc_auc", scheduler=client
+    )
+    assert 0 < found.score_interval[0] < found.score < found.score_interval[1]
+
+
+def test_predict_keeps_the_index_of_a_dask_frame(client, model, tmp_path):
+    rows = people(1, 5000).to_pandas().rename_axis("customer")
+    frame = pytest.importorskip("dask.dataframe").from_pandas(rows, npartitions=3)
+    hedgerow.predict(model, frame, out=tmp_path / "out", scheduler=client)
+    assert pl.read_parquet(tmp_path / "out")["customer"].to_list() == list(range(5000))
+    with pytest.raises(HedgerowError, match="may be read from it"):
+        hedgerow.predict(model, frame, out=tmp_path / "out", scheduler=client)
+
+
+def test_a_forest_notices_a_worker_that_comes_back_empty(client, folder, tmp_path, monkeypatch):
+    def forget(dask_worker):
+        for name, locker in dask_worker.plugins.items():
+            if name.startswith("hedgerow") and hasattr(locker.content, "dealt"):
+                locker.content.dealt, locker.content.bounds = set(), {}
+
+    def least_memory(cluster):
+        if victims:
+            client.run(forget, workers=[victims.pop()])
+        return 1e10
+
+    options = {"path": tmp_path / "m", "scheduler": client, **FOREST}
+    expected, victims = file_of(folder, "y", **options), [min(client.nthreads())]
+    monkeypatch.setattr("hedgerow.distributed.cluster.Cluster.least_memory", least_memory)
+    assert file_of(folder, "y", **options) == expected
+
+
+def test_a_stopped_fit_keeps_the_rounds_that_it_has(client, folder, monkeypatch):
+    def say(workers, detail):
+        workers.is_interrupted |= detail == "round 12"
+
+    monkeypatch.setattr("hedgerow.workflow.workers.Workers.say", say)
+    monkeypatch.setattr("hedgerow.workflow.workers._GRACE_SECONDS", 20)
+    model = hedgerow.train(folder, "y", models="boosting", scheduler=client)
+    assert model.name == "boosting"
+    assert 5 < model.record.members[0]["settings"]["n_estimators"] < 30
+    assert any("cut short" in own for own in model.cautions)
 
 
 def test_one_file_is_scored_on_this_machine(model):

@@ -112,6 +112,17 @@ def test_a_path_that_workers_cannot_see(client, credit_csv, tmp_path, monkeypatc
         hedgerow.train("/proc/self/cwd/parts", "class", scheduler=client)
 
 
+def test_a_worker_that_does_not_answer(client, credit_csv, monkeypatch):
+    monkeypatch.setattr("hedgerow.distributed.connecting._SECONDS_TO_ANSWER", 3)
+    address, process_id = min(client.run(os.getpid).items())
+    os.kill(process_id, signal.SIGSTOP)
+    try:
+        with pytest.raises(HedgerowError, match=f"{address} has not answered"):
+            hedgerow.train(credit_csv, "class", scheduler=client)
+    finally:
+        os.kill(process_id, signal.SIGCONT)
+
+
 def test_a_cluster_with_no_workers(credit_csv, monkeypatch):
     monkeypatch.setattr("hedgerow.distributed.cluster._SECONDS_FOR_A_WORKER", 0)
     with started(n_workers=0) as empty, pytest.raises(HedgerowError, match="no workers"):

@@ -307,3 +307,8 @@ def test_class_weights_reach_pruning_but_not_the_rules_figures(rng):
         assert model.predict(X[y]).mean() > 0.5
     model = RuleSetClassifier(class_weight="balanced").fit(X, y)
     assert model.rules_[0].coverage == np.sum(model.apply(X) == 0)
+
+
+@pytest.mark.parametrize("name", ["ID3", "C45", "C50", "RuleSet"])
+def test_readable_models_have_a_seed_by_default(name):
+    assert getattr(hedgerow, f"{name}Classifier")().random_state == 0

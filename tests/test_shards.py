@@ -148,6 +148,6 @@ def test_totals_of_parts_give_every_metric(seed, width, cut):
         judge = Judge("log_loss", outcome, 1 if width == 2 else None, rng.random((width, width)))
     results = Results(truth, answers, chosen, rng.random(3000), np.zeros(3000, int))
     first, rest = (Totals.of(results.of_rows(own)) for own in (slice(cut), slice(cut, None)))
-    for name, score in first.plus(rest).scores(judge).items():
+    for name, score in first.plus(rest).scores(judge, judge.names).items():
         is_rounded = name in ("roc_auc", "average_precision", "median_absolute_error")
-        assert score == pytest.approx(judge.score(results, name), rel=2e-4 if is_rounded else 1e-9)
+        assert score == pytest.approx(judge.score(results, name), rel=5e-4 if is_rounded else 1e-9)

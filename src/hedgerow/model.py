@@ -93,6 +93,8 @@ class Readable(Predicts):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model(Predicts):
+    """What `train` returns. Printing it shows the leaderboard and the findings."""
+
     record: Record
     readable_pipeline: Pipeline
     target_column: Column
@@ -110,10 +112,12 @@ class Model(Predicts):
 
     @property
     def score_estimate(self) -> float:
+        """The score to expect on new rows, in `metric`. The choice of a winner is allowed for."""
         return self.record.score_estimate
 
     @property
     def score_interval(self) -> tuple[float, float]:
+        """About 95%, around `score_estimate`."""
         return self.record.score_interval
 
     @property
@@ -122,6 +126,7 @@ class Model(Predicts):
 
     @property
     def leaderboard(self) -> "pl.DataFrame":
+        """Each learner's held-out score, its spread and its seconds, the best first."""
         import polars as pl  # scoring an array has no need of it
 
         rows = [(own.model, own.score, own.std, own.seconds) for own in self.record.leaderboard]
@@ -130,6 +135,7 @@ class Model(Predicts):
 
     @property
     def readable(self) -> Readable:
+        """The small tree or rule set that stands beside this model."""
         record = self.record
         return Readable(
             self.readable_pipeline,

@@ -72,7 +72,7 @@ def predict(
         Path | None,
         typer.Option(
             metavar="FILE",
-            help="A .csv, .tsv, .parquet, .jsonl or .xlsx file. With --scheduler, a folder.",
+            help="A .csv, .tsv, .parquet, .jsonl or .xlsx file. For parts on a cluster, a folder.",
             show_default="CSV on standard output",
         ),
     ] = None,
@@ -132,7 +132,7 @@ def evaluate(
     **overrides: Any,
 ) -> None:
     """Score a model on new labelled rows."""
-    with reporting(), progress(f"scoring {data}"):
+    with reporting(), progress(f"scoring {data}") as show:
         evaluation = hedgerow.evaluate(
             model,
             data,
@@ -142,6 +142,7 @@ def evaluate(
             weight=weight,
             jobs=jobs,
             scheduler=scheduler,
+            on_progress=show,
             **overrides,
         )
     print_result(evaluation, as_json, report)

@@ -1,5 +1,7 @@
 """Joining a cluster, or starting one on this machine, and checking that it can do the work."""
 
+import asyncio
+import collections
 import contextlib
 import importlib
 import importlib.machinery
@@ -21,7 +23,7 @@ from hedgerow.errors import ClusterError
 from hedgerow.threads import thread_count
 
 LOCAL = "local"
-_SECONDS_TO_CONNECT = 3
+_SECONDS_TO_CONNECT, _SECONDS_TO_ANSWER = 3, 15
 
 
 @contextlib.contextmanager
@@ -52,7 +54,7 @@ def _connected(scheduler: Any) -> Iterator[distributed.Client]:
             client.__init__(scheduler, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError, AssertionError) as error:
             cause = str(error.__cause__ or error).strip().partition("\n")[0].rpartition(">: ")[2]
-            cause = cause.rstrip(".") or "no answer"
+            cause = "that is a worker" if "Worker." in cause else cause.rstrip(".") or "no answer"
             raise ClusterError(
                 f'Cannot reach a Dask scheduler at "{scheduler}": {cause}. '
                 'Give the address that it printed as it started, or "local".'
@@ -70,10 +72,23 @@ def _check_versions(cluster: Cluster) -> None:
         except ImportError:
             return None
 
-    cluster.threads()
-    for address, own in cluster.ask_all(version).items():
+    async def ask(address: str) -> dict[str, Any]:
+        try:
+            asking = client.run(version, workers=[address], on_error="ignore")
+            return dict(await asyncio.wait_for(asking, _SECONDS_TO_ANSWER))
+        except TimeoutError:
+            raise ClusterError(
+                f"The worker at {address} has not answered in {_SECONDS_TO_ANSWER} seconds. "
+                "Restart it, or take it out of the cluster."
+            ) from None
+
+    async def ask_all() -> dict[str, Any]:
+        return dict(collections.ChainMap(*await asyncio.gather(*map(ask, addresses))))
+
+    client, addresses = cluster.client, cluster.threads()
+    for address, own in client.sync(ask_all).items():
         check_version(f"The worker at {address}", own, version())
-    check_version("The scheduler", cluster.client.run_on_scheduler(version), version())
+    check_version("The scheduler", client.run_on_scheduler(version), version())
 
 
 @contextlib.contextmanager

@@ -19,7 +19,7 @@ import numpy as np
 
 from hedgerow.catalogue.learner import Fit, Settings, Variant
 from hedgerow.catalogue.tree_learners import Trees, vote_smoothing
-from hedgerow.distributed.cluster import task
+from hedgerow.distributed.cluster import WorkerLostError, task
 from hedgerow.distributed.lockers import Shared, cancellation_check
 from hedgerow.distributed.pieces import Piece
 from hedgerow.distributed.residing import Residence
@@ -52,6 +52,8 @@ class _Store:
     n_shards: int
     share: float  # of the table, in each shard
     seed: int
+    n_pieces: int
+    dealt: set[int] = field(default_factory=set)  # pieces
     file: IO[bytes] | None = None
     bounds: dict[int, Longs] = field(default_factory=dict)  # by batch: of the shards in the file
 
@@ -67,7 +69,9 @@ def fit_forest(trees: Trees, spread: Spread, job: Fit) -> Iterator[Variant]:
     height = shard_rows(n_rows, job.data.schema.n_columns)
     n_shards = min(n_trees, math.ceil(n_rows / height))
     scoring = spread.scoring(0 if trees.bootstraps else backed_levels(height), job.check)
-    store = _Store(spread.reading, scoring, n_shards, height / n_rows, job.seed)
+    store = _Store(
+        spread.reading, scoring, n_shards, height / n_rows, job.seed, len(spread.table.pieces)
+    )
     residence, grown = Residence(spread, job.check, store, _deal), list[Ensemble | None]()
 
     def grow_some() -> list[Ensemble | None]:
@@ -110,9 +114,11 @@ def _deal(shared: Shared[_Store], piece: Piece) -> None:
             end = store.file.seek(0, os.SEEK_END)
             store.file.write(cells.data)
             store.bounds[int(rows.numbers[0])] = end + starts * cells.itemsize * cells.shape[1]
+    store.dealt.add(piece.index)
 
 
-def _collect(shared: Shared[_Store], shard: int) -> Hands:
+def _collect(shared: Shared[_Store], shard: int) -> tuple[Hands, int]:
+    """And how many pieces they are from."""
     store, hands = shared.open(), {}
     for first_row, bounds in store.bounds.items():
         assert store.file
@@ -120,7 +126,7 @@ def _collect(shared: Shared[_Store], shard: int) -> Hands:
             store.file.seek(bounds[shard])
             content = store.file.read(bounds[shard + 1] - bounds[shard])
         hands[first_row] = np.frombuffer(content)
-    return hands
+    return hands, len(store.dealt)
 
 
 def _grow(
@@ -129,10 +135,12 @@ def _grow(
     settings: Settings,
     shard: int,
     n_threads: int,
-    *hands: Hands,
+    *collected: tuple[Hands, int],
 ) -> Ensemble | None:
-    store, by_batch = shared.open(), functools.reduce(dict.__or__, hands)
-    encoder = store.reading.encoder
+    store, (hands, n_pieces) = shared.open(), zip(*collected, strict=True)
+    if sum(n_pieces) < store.n_pieces:  # a worker has come back at its old address, empty
+        raise WorkerLostError
+    encoder, by_batch = store.reading.encoder, functools.reduce(dict.__or__, hands)
     cells = np.concatenate([by_batch[own] for own in sorted(by_batch)])
     if not len(cells := cells.reshape(-1, encoder.schema.n_columns + 2)):
         return None

@@ -92,6 +92,10 @@ class Summary:
     @property
     def plainly(self) -> str:
         ours, plain = self.record.plain_score, self.record.plain_baseline
+        if self.pipeline.costs is not None:
+            return (
+                f"It is right in {ours:.1%} of rows, as it accepts cheap errors to avoid dear ones."
+            )
         if self.pipeline.outcome.classes:
             return (
                 f"It is right in {ours:.1%} of rows. Guessing the commonest class gets {plain:.1%}."

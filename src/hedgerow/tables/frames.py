@@ -33,6 +33,10 @@ def is_frame(table: Any) -> bool:
     return _is_from(table, "pandas") or _is_from(table, "polars")
 
 
+def is_dask_frame(table: Any) -> bool:
+    return _is_from(table, "dask.dataframe")
+
+
 def is_gap(value: Any) -> bool:
     """None, pandas' NA, or a NaN or NaT, which differs from itself."""
     pandas_gap = getattr(sys.modules.get("pandas"), "NA", None)

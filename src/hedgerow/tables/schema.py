@@ -7,6 +7,7 @@ column's levels, a date is seconds since 1970, and free text is its length. The 
 
 import collections
 import functools
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -22,6 +23,7 @@ from hedgerow.tables.frames import (
     Kind,
     column_names,
     holds_only_numbers,
+    is_dask_frame,
     is_frame,
     read_columns,
 )
@@ -264,6 +266,10 @@ def as_table(table: Any) -> Any:
     """Frames, arrays and sparse matrices as they are, and nested lists as an array."""
     if is_frame(table) or hasattr(table, "tocsr"):
         return table
+    if isinstance(table, str | os.PathLike):
+        raise HedgerowError("This takes rows, and not a path. Read them with hedgerow.read_table.")
+    if is_dask_frame(table):
+        raise HedgerowError("For a Dask frame, use hedgerow.train or predict, with a scheduler.")
     array = np.asarray(table)
     if array.dtype.kind == "U":  # NumPy makes text of the numbers in a mixed list
         array = np.asarray(table, dtype=object)

@@ -59,7 +59,7 @@ class ReadableClassifier(Classifies, Estimator):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class MultiwayTree(SingleTree, ReadableClassifier):
+class MultiwayTree(ReadableClassifier, SingleTree):
     ccp_alpha: float | str = 0.0
     feature_costs: Any = None
     cost_exponent: float = 1.0

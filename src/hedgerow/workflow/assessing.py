@@ -43,7 +43,7 @@ def assess(
     return Assessment(
         rows=len(matrix),
         metrics={name: judge.score(results, name) for name in judge.names},
-        confusion=_confusion(judge, results) if outcome.classes else None,
+        confusion=confusion(judge, results) if outcome.classes else None,
         charts=list(_class_charts(judge, results) if outcome.classes else _number_charts(results)),
         dependence=[
             chart
@@ -55,7 +55,7 @@ def assess(
     )
 
 
-def _confusion(judge: Judge, results: Results) -> Confusion:
+def confusion(judge: Judge, results: Results) -> Confusion:
     """Of many classes, the rarer ones are shown as one."""
     counts, labels = results.confusion(), list(map(level_text, judge.outcome.classes[0]))
     if len(labels) <= _MOST_CLASSES:

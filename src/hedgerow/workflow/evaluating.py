@@ -1,5 +1,6 @@
 """The `evaluate` verb: a model's metrics on new labelled rows."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Unpack
 
@@ -25,9 +26,13 @@ def evaluate(
     weight: str | None = None,
     jobs: int | None = None,
     scheduler: Any = None,
+    on_progress: Callable[[str], None] = lambda step: None,
     **overrides: Unpack[Overrides],
 ) -> Any:
-    """`model` is a model file, a `Model` or a fitted estimator, which needs its `target` named."""
+    """Score a model on new labelled rows.
+
+    `model` is a model file, a `Model` or a fitted estimator, which needs its `target` named.
+    """
     check_outputs([report], model, data)
     if are_pictures(data):
         notify_if_unused(scheduler)
@@ -50,10 +55,10 @@ def evaluate(
     schema = label_schema(name, weight, outcome, trained)
     options, parts = read_options(**overrides), None
     if is_in_parts(data, scheduler):
-        with cluster_of(scheduler, jobs, lambda step: None) as cluster:
+        with cluster_of(scheduler, jobs, on_progress) as cluster:
             from hedgerow.workflow.on_cluster.evaluating import score_parts
 
-            parts, source = score_parts(cluster, pipeline, schema, data, options)
+            parts, source = score_parts(cluster, pipeline, schema, data, options, on_progress)
         labels, matrix = parts.sampled(schema)
     else:
         notify_if_unused(scheduler)
@@ -67,11 +72,15 @@ def evaluate(
         notices += unknown_notices(parts.n_unknown, schema, outcome)
     if report is not None and trained:
         from hedgerow.report.model_page import model_page  # imports matplotlib
-        from hedgerow.workflow.assessing import assess
+        from hedgerow.workflow.assessing import assess, confusion
 
         ranked = list(trained.record.importances)
         assessment = assess(pipeline, judge, matrix[is_kept], results, ranked)
-        assessment = replace(assessment, metrics=evaluation.metrics)
+        if parts and assessment.rows < evaluation.rows:
+            counts = assessment.confusion and confusion(
+                judge, parts.whole.outcome_rows(outcome.width)
+            )
+            assessment = replace(assessment, metrics=evaluation.metrics, confusion=counts)
         write_page(
             report,
             model_page(

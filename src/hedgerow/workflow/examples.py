@@ -100,7 +100,7 @@ def load_examples(
                 is_kept &= ~is_unfit
         column, labels = _read_target(target, typed[target].values.filter(is_kept), task)
     finally:
-        notices[:] = map(reworded, notices)
+        notices[:] = filter(None, map(reworded, notices))
         for notice in notices:
             notify(notice)
     if not is_kept.all():

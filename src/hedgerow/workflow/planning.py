@@ -4,7 +4,7 @@ import ast
 import contextlib
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,7 @@ class Plan:
     n_first_folds: int  # that every candidate gets
     needs_all_folds: bool
     is_compact: bool = False  # boosting is not refitted with more rounds
+    skipped: Mapping[str, str] = field(default_factory=dict)  # the reasons, by learner
 
     def entries(self) -> list[tuple[Learner, Settings]]:
         """The portfolio, in the order in which it is worth its cost."""

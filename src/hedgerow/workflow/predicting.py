@@ -92,6 +92,10 @@ def _check_out_of_parts(out: PathLike | None, data: Any) -> PathLike:
     if out is None or Path(out).suffix.lower() in set(SUFFIXES) - {".parquet"}:
         raise HedgerowError("A cluster writes Parquet parts. Give --out, with a folder for them.")
     check_replaceable(out, data)
+    if not is_path(data) and any(Path(out).glob("*")):
+        raise HedgerowError(
+            f"{out} exists, and the Dask frame may be read from it. Name a new one."
+        )
     return out
 
 

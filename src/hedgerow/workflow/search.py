@@ -38,7 +38,7 @@ class Search:
         self.trials: list[Trial] = []
         self._benches: dict[int, Bench] = {}
         self.unrefitted: list[str] = []
-        self.skipped: dict[str, str] = {}
+        self.skipped = dict(plan.skipped)
         self.spent, self.n_folds = 0.0, plan.n_first_folds
         entries = [(SMALL_TREE, {}), *plan.entries()]
         self._waiting = [self._trial(*entry) for entry in entries]
@@ -75,7 +75,8 @@ class Search:
         for trial in boosted[len(scouts) :]:
             trial.cost *= scouts[0].cost / guesses[0]
         others = [own for own in waiting if own not in scouts]
-        chosen, self.skipped = admit(self.plan, others, self.trials, self.spent)
+        chosen, too_slow = admit(self.plan, others, self.trials, self.spent)
+        self.skipped |= too_slow
         self.try_out(chosen)
         if self.plan.effort == "thorough":
             from hedgerow.workflow.tuning import tune  # imports Optuna

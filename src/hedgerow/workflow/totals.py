@@ -1,5 +1,6 @@
 """Sums over scored rows, from which every metric follows. Those of several parts can be added."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from hedgerow.catalogue.learner import row_losses
 from hedgerow.engine.arrays import Floats
 from hedgerow.workflow.metrics import RANKINGS, Judge, Results
 
-_BAND_CELLS, _BANDS = 1 << 19, (512, 1 << 16)
+_BAND_CELLS, _BANDS = 1 << 16, (1024, 1 << 15)
 _LARGEST_LOG_ODDS = 24.0
 _DROPPED_BITS = 38  # of an error's 52, which leaves it right to 1 part in 16,000
 
@@ -70,20 +71,22 @@ class Totals(NamedTuple):
             self.bands + other.bands,
         )
 
-    def scores(self, judge: Judge) -> dict[str, float]:
-        """A metric that is no sum is that of one weighted row for each outcome."""
-        (keys, weights), width, loss = self.outcomes, judge.outcome.width, self.losses / self.weight
-        if judge.outcome.classes:
+    def outcome_rows(self, width: int) -> Results:
+        """One weighted row for each outcome."""
+        keys, weights = self.outcomes
+        truth, chosen = (keys << _DROPPED_BITS).view(np.float64), np.zeros(len(keys))
+        if width > 1:
             truth, chosen = np.divmod(keys, width)
-            known = {name: self._ranking(judge, name) for name in RANKINGS} | {"log_loss": loss}
-        else:
-            truth, chosen = (keys << _DROPPED_BITS).view(np.float64), np.zeros(len(keys))
-            r2 = 1 - self.losses / self.squares if self.squares else np.nan
-            known = {"mse": loss, "rmse": loss**0.5, "mae": self.errors / self.weight, "r2": r2}
-        rows = Results(truth, np.empty((0, width)), chosen, weights, keys * 0)
-        return {
-            name: known[name] if name in known else judge.score(rows, name) for name in judge.names
-        }
+        return Results(
+            truth, np.empty((0, width)), chosen, weights * self.n_rows / self.weight, keys * 0
+        )
+
+    def scores(self, judge: Judge, names: Sequence[str]) -> dict[str, float]:
+        loss, rows = self.losses / self.weight, self.outcome_rows(judge.outcome.width)
+        r2 = 1 - self.losses / self.squares if self.squares else np.nan
+        sums = {"log_loss": loss, "mse": loss, "rmse": loss**0.5, "mae": self.errors / self.weight}
+        sums |= {"r2": r2} | {own: self._ranking(judge, own) for own in RANKINGS if own in names}
+        return {name: sums[name] if name in sums else judge.score(rows, name) for name in names}
 
     def _ranking(self, judge: Judge, name: str) -> float:
         present = np.flatnonzero(self.bands[:, 1].any(axis=1))

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ import numpy as np
 from hedgerow.catalogue.learner import Fit, Learner, Settings, Variant
 from hedgerow.catalogue.preparing import with_selected
 from hedgerow.engine.arrays import Floats, Ints
+from hedgerow.errors import StoppedError
 from hedgerow.models.pipeline import Predictor
 from hedgerow.trees.training_data import TrainingData
 from hedgerow.trees.training_table import TrainingTable
@@ -33,6 +34,18 @@ class Fitted(NamedTuple):
             for at, own in enumerate(self.variants)
         ]
         return self._replace(variants=variants)
+
+
+def _so_far(fitted: Iterable[Variant], is_any_of_use: bool) -> list[Variant]:
+    """A fit that is stopped keeps the stages that it has finished."""
+    variants = []
+    try:
+        for variant in fitted:
+            variants.append(variant)
+    except StoppedError:
+        if not (variants and is_any_of_use):
+            raise
+    return variants
 
 
 def _predictor_from(fit: Callable[[], list[Variant]], option: int) -> Predictor:
@@ -107,7 +120,7 @@ class Fitter:
         if self.select and selects:
             job = job._replace(data=with_selected(data, *self.select), ranked=None)
         with np.errstate(all="ignore"):
-            variants = list(learner.fit(job))
+            variants = _so_far(learner.fit(job), is_any_of_use=watched is not None)
             for at, own in enumerate(variants if watched else ()):
                 assert watched
                 answers = (

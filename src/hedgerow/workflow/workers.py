@@ -2,6 +2,7 @@
 
 import contextlib
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from typing import TypeVar
@@ -12,6 +13,7 @@ from hedgerow.errors import ClusterError, StoppedError
 Result = TypeVar("Result")
 
 _POLL_SECONDS = 0.1
+_GRACE_SECONDS = 0.7  # for a stopped fit to hand in what it has
 
 
 class Workers(Deadline):
@@ -77,6 +79,10 @@ class Workers(Deadline):
             has_ended.set()
         if faults:
             raise faults[0]
+        last_call = time.monotonic() + _GRACE_SECONDS
+        for thread in filter(threading.Thread.is_alive, threads):
+            self.was_cut_short = True
+            thread.join(max(0, last_call - time.monotonic()))
         finished = list(results)
         self.was_cut_short |= any(isinstance(own, StoppedError) for own in finished)
         return finished

@@ -1,4 +1,4 @@
-"""Whether a verb runs on a cluster, decided with no library loaded."""
+"""Whether a verb runs on a cluster, decided before Dask is imported."""
 
 import contextlib
 import os
@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from hedgerow.errors import HedgerowError, needs_extra, notify
+from hedgerow.tables.frames import is_dask_frame
 
 if TYPE_CHECKING:
     from hedgerow.distributed.cluster import Cluster
@@ -13,11 +14,10 @@ if TYPE_CHECKING:
 
 def is_in_parts(data: Any, scheduler: Any) -> bool:
     """Whether workers read the table, each some of it: a folder, or a Dask frame."""
-    is_dask_frame = hasattr(data, "to_delayed") and hasattr(data, "columns")
-    if is_dask_frame and scheduler is None:
+    if is_dask_frame(data) and scheduler is None:
         raise HedgerowError('A Dask frame needs a cluster. Give scheduler=client, or "local".')
     is_folder = isinstance(data, str | os.PathLike) and os.path.isdir(data)  # noqa: PTH112
-    return scheduler is not None and (is_dask_frame or is_folder)
+    return scheduler is not None and (is_dask_frame(data) or is_folder)
 
 
 def notify_if_unused(scheduler: Any) -> None:

@@ -1,7 +1,9 @@
 """`evaluate` on a table in parts: scores from sums over every row, and the rest from a sample."""
 
 import functools
+import itertools
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -24,10 +26,11 @@ from hedgerow.workflow.metrics import Judge
 from hedgerow.workflow.totals import Totals
 
 _SAMPLE_CELLS, _SAMPLE_ROWS = 1_500_000, (2000, 50_000)
+_N_GROUPS, _T_FOR_95 = 12, 2.2
 
 
 class Scored(NamedTuple):
-    totals: Totals
+    totals: list[Totals]  # of random groups of the rows
     n_unknown: int
     findings: Findings
     sample: Floats  # of the rows that count: each one's chance, its labels and its cells
@@ -35,7 +38,7 @@ class Scored(NamedTuple):
     def plus(self, later: "Scored") -> "Scored":
         self.findings.merge(later.findings)
         return Scored(
-            self.totals.plus(later.totals),
+            list(map(Totals.plus, self.totals, later.totals)),
             self.n_unknown + later.n_unknown,
             self.findings,
             _luckiest(np.concatenate([self.sample, later.sample])),
@@ -45,23 +48,33 @@ class Scored(NamedTuple):
         """The labels, and the matrix."""
         return np.hsplit(self.sample[:, 1:], [schema.n_columns])
 
+    @property
+    def whole(self) -> Totals:
+        return functools.reduce(Totals.plus, self.totals)
+
     def of_all(self, sampled: Evaluation, judge: Judge) -> Evaluation:
-        """The sample's interval narrows with the root of the rows."""
-        if sampled.rows == (n_rows := self.totals.n_rows):
+        """The interval is by the jackknife, which leaves out one group of rows at a time."""
+        if sampled.rows == (whole := self.whole).n_rows:
             return sampled
-        metrics, (low, high) = self.totals.scores(judge), sampled.score_interval
-        score = metrics[judge.metric]
-        margin = np.fmax(high - sampled.score, sampled.score - low) * math.sqrt(
-            sampled.rows / n_rows
-        )
+        metrics = whole.scores(judge, judge.names)
+        without = [
+            functools.reduce(Totals.plus, others).scores(judge, [judge.metric])[judge.metric]
+            for others in itertools.combinations(self.totals, _N_GROUPS - 1)
+        ]
+        score, known = metrics[judge.metric], [own for own in without if not math.isnan(own)]
+        margin = _T_FOR_95 * np.std(known or [math.nan]) * math.sqrt(_N_GROUPS - 1)
         low, high = np.clip([score - margin, score + margin], *judge.bounds).tolist()
-        return replace(
-            sampled, rows=n_rows, score=score, score_interval=(low, high), metrics=metrics
-        )
+        figures = {"score": score, "score_interval": (low, high), "metrics": metrics}
+        return replace(sampled, rows=whole.n_rows, **figures)  # type: ignore[arg-type]
 
 
 def score_parts(
-    cluster: Cluster, pipeline: Pipeline, schema: Schema, data: Any, options: ReadOptions
+    cluster: Cluster,
+    pipeline: Pipeline,
+    schema: Schema,
+    data: Any,
+    options: ReadOptions,
+    on_progress: Callable[[str], None],
 ) -> tuple[Scored, str]:
     """And the table's name. `schema` is that of the labels."""
     table = open_pieces(cluster, data, options)
@@ -69,6 +82,7 @@ def score_parts(
         Rereader(own, table.source).check_columns(table.empty)
     with cluster.sharing((pipeline, schema)) as shared:
         tasks = table.tasks("evaluate", functools.partial(_of_piece, shared))
+        on_progress(f"scoring {table.n_rows:,} rows in {len(tasks):,} parts")
         scored: Scored = cluster.merged(tasks, Scored.plus)
     for notice in (*table.source.all_notices(), *scored.findings.notices()):
         notify(notice)
@@ -84,12 +98,15 @@ def _of_piece(shared: Shared[tuple[Pipeline, Schema]], piece: Piece) -> Scored:
         for matrix in reader.matrices(cells, lines):
             check()
             own, start = slice(start, start + len(matrix)), start + len(matrix)
-            labels, luck = all_labels[own], chances(lines[own], 0)
+            labels, numbers = all_labels[own], lines[0] + np.arange(own.start, own.stop)
             results, is_kept, n_unknown = results_of(
                 pipeline, pipeline.answers(matrix, 1), schema, labels
             )
-            sample = _luckiest(np.column_stack([luck, labels, matrix])[is_kept])
-            more = Scored(Totals.of(results), n_unknown, Findings(), sample)
+            sample = _luckiest(np.column_stack([chances(numbers, 0), labels, matrix])[is_kept])
+            groups = numbers[is_kept]
+            groups = np.minimum(chances(groups, 1) * _N_GROUPS, _N_GROUPS - 1).astype(int)
+            totals = [Totals.of(results.of_rows(groups == own)) for own in range(_N_GROUPS)]
+            more = Scored(totals, n_unknown, Findings(), sample)
             scored = scored.plus(more) if scored else more
     assert scored
     return scored._replace(findings=reader.findings)

@@ -57,10 +57,8 @@ class InParts(Venue):
         """Rows held out by time or group take their like with them. Others go alone."""
         n_rows, n_sampled = examples.n_rows, examples.data.n_rows
         goes_alone = examples.times is None and examples.groups is None
-        if folds is None:
-            holdout = holdout or _HELD_SHARE
-            if goes_alone:
-                holdout = min(holdout * n_rows / n_sampled, max(holdout, _MOST_OF_SAMPLE))
+        if folds is None and holdout is None:
+            holdout = min(_HELD_SHARE * (n_rows / n_sampled if goes_alone else 1), _MOST_OF_SAMPLE)
         splits, n_fitted = super().split(examples, folds, holdout, seed)
         n_copies = n_sampled - splits.units.max() - 1
         if goes_alone and n_copies < _NEGLIGIBLE_SHARE * n_sampled:
@@ -80,7 +78,9 @@ class InParts(Venue):
         learners = [
             self._as_fitted(own) for own in plan.learners if own.name in (*QUICK, *plan.owed)
         ]
-        return replace(plan, learners=learners)
+        others = (own.name for own in plan.learners if own.name not in (*QUICK, *plan.owed))
+        skipped = dict.fromkeys(others, "not tried on a table in parts, unless --models names them")
+        return replace(plan, learners=learners, skipped=skipped)
 
     def _as_fitted(self, learner: Learner) -> Learner:
         """With the settings and the cost that suit the rows which one of its models sees."""

@@ -16,6 +16,7 @@ from hedgerow.files import MARK, PathLike, whole_file, whole_folder
 from hedgerow.tables.extending import notify_of_renaming
 from hedgerow.tables.options import ReadOptions
 from hedgerow.tables.parsing.remembered import Findings
+from hedgerow.tables.reading import is_path
 from hedgerow.tables.writing import write_batches
 from hedgerow.workflow.scoring import Scorer, Scoring
 
@@ -28,6 +29,8 @@ def predict_parts(
     out: PathLike,
     on_progress: Callable[[str], None],
 ) -> int:
+    if not is_path(data) and data.index.name not in (None, *data.columns):
+        data = data.reset_index()  # or the predictions could not be joined back
     table = open_pieces(cluster, data, options)
     scoring = Scoring(scorer, table.source)
     scoring.rereader.check_columns(table.empty)

@@ -13,7 +13,7 @@ from hedgerow.distributed.pieces import Pieces, open_pieces
 from hedgerow.distributed.sampling import Drawn, chances, draw_sample, sample_share
 from hedgerow.distributed.surveying import survey
 from hedgerow.engine.boosting.leader import MAX_ROWS
-from hedgerow.errors import HedgerowError, notify
+from hedgerow.errors import HedgerowError, counted, notify
 from hedgerow.tables.learning import learn_columns
 from hedgerow.tables.options import ReadOptions
 from hedgerow.tables.parsing.labels import are_row_numbers
@@ -56,6 +56,12 @@ def load_sampled(
 
     found = survey(cluster, pieces, encoder)
     encoder = encoder._replace(schema=found.completed(encoder.schema))
+    if is_whole:
+        notify("A table this small trains sooner as one file, or without --scheduler.")
+    elif n_left_out := pieces.n_rows - int(found.class_rows.sum()):
+        lacking = " or ".join(f'"{name}"' for name in encoder.roles.names)
+        examples.notices.append(f"Left out {counted(n_left_out, 'row')} with no {lacking}.")
+        notify(examples.notices[-1])
     told = "\n".join(examples.notices)
     for notice in found.findings.notices(but=NEW_LEVEL):
         if notice.partition(" has ")[0] not in told:
@@ -105,6 +111,10 @@ def _as_table(pieces: Pieces, drawn: Drawn, with_roles: set[str]) -> Table:
 
 
 def _of_a_sample(words: str) -> str:
+    """Rows that are left out are counted later, over the whole table."""
+    if re.match(r"Left out [\d,]+ rows? with", words):
+        return ""
+    words = words.replace("empty, so unused", "empty in the sample, so unused")
     return re.sub(r"(?<=\d) (rows?)\b", r" sampled \1", words)
 
 
