@@ -163,6 +163,7 @@ def memory(data, scratch):
                 large,
                 "--target",
                 "y",
+                "--keep=boosting",
                 "--out",
                 model,
                 "--report",

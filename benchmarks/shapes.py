@@ -125,7 +125,7 @@ def race(build, shape, doors, y, n_threads):
     @functools.cache
     def timed(library, door):
         X = doors[door]
-        if library != "hedgerow" and door == "polars":  # not all of them take it
+        if library != "hedgerow" and door == "polars" and shape.kind == "levels":
             return timed(library, "pandas")
         if library in ("scikit-learn", "intelex") and shape.kind == "levels":
             X = X.assign(x0=X["x0"].cat.codes)
@@ -141,6 +141,11 @@ def race(build, shape, doors, y, n_threads):
 
 
 def compare(names, n_threads):
+    for kind in ("numbers", "sparse"):  # compiling is measured apart
+        small = Shape(2000, 200, n_trees=2, kind=kind)
+        doors, y = generated(small)
+        for build in (forests, boosters):
+            fit_and_predict(build(small, n_threads)["hedgerow"], next(iter(doors.values())), y)
     rows = []
     for name in names or SHAPES:
         doors, y = generated(SHAPES[name])

@@ -266,3 +266,14 @@ def test_changes_that_a_forest_cannot_honour_are_refused(make_frame):
     assert forest.apply(make_frame({"c": ["x"]})).shape == (1, 4)
     with pytest.raises(HedgerowError, match='"c" has a level that the first fit lacked'):
         forest.set_params(n_estimators=9).fit(make_frame({"c": ["u", "v"]}), [0, 1])
+
+
+def test_a_polars_category_shares_its_codes_with_other_columns(rng):
+    pl.Series([f"other{own}" for own in range(300)], dtype=pl.Categorical)
+    levels = [None if own == 0 else f"level{own}" for own in rng.integers(9, size=500)]
+    y = [own in ("level2", "level7", None) for own in levels]
+    model = hedgerow.DecisionTreeClassifier().fit(pl.DataFrame({"a": levels}), y)
+    for dtype in (pl.Categorical, pl.Enum([f"level{own}" for own in range(20, 0, -1)])):
+        assert model.predict(pl.DataFrame({"a": pl.Series(levels, dtype=dtype)})).tolist() == y
+        gaps = pl.DataFrame({"a": pl.Series([None] * 99, dtype=dtype)})
+        assert model.predict(gaps).all()

@@ -1,14 +1,17 @@
 """The small kernels against NumPy."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 import scipy.sparse
 import scipy.stats
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numba import njit
 
+import hedgerow
 import naive
 from hedgerow.engine import lanes
 from hedgerow.engine.elementary import exp, log
@@ -129,3 +132,18 @@ def test_lanes(values, picks, size):
 def test_bootstrap_follows_the_chances(chances):
     counts = np.bincount(drawn_rows(new_bootstrap(200_000, chances), 7, len(chances)))
     assert scipy.stats.chisquare(counts, 200_000 * chances / chances.sum()).pvalue > 0.001
+
+
+@pytest.mark.parametrize("name", ["RandomForestClassifier", "GradientBoostingClassifier"])
+@given(seed=st.integers(0, 1000), n_classes=st.integers(2, 4), has_gaps=st.booleans())
+@settings(max_examples=15)
+def test_skipping_zeros_gives_the_answers_of_walking(name, seed, n_classes, has_gaps):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(600, 80)) * (rng.random((600, 80)) < 0.04)
+    X[(X > 1) & has_gaps] = np.nan
+    y = (np.nan_to_num(X, nan=3) @ rng.normal(size=80)).argsort().argsort() * n_classes // 600
+    model = getattr(hedgerow, name)(n_estimators=5, min_samples_leaf=2, random_state=0).fit(X, y)
+    with mock.patch("hedgerow.models.ensemble.pays", return_value=True) as asked:
+        skipped = model.predict_proba(scipy.sparse.csr_array(X))
+    assert asked.called
+    np.testing.assert_array_equal(skipped, model.predict_proba(X))

@@ -125,7 +125,7 @@ def _walk_trees(
             ends = walk.ends[(tree - first) << walk.row_bits :]
             for row in range(len(leaves)):
                 leaves[row, tree] = signed(ends[row]) - starts[tree]
-            _add_leaf_values(walk.nodes, ends, values, n_pure, tree, sums)
+            add_leaf_values(walk.nodes, ends, values, n_pure, tree, sums)
         first = stop
     return touched  # so that the reads are not optimised away
 
@@ -184,7 +184,7 @@ def goes_right(test: np.uint64, word: np.uint64, cell: np.uint64, has_subsets: b
 
 
 @inline
-def _add_leaf_values(
+def add_leaf_values(
     nodes: Records, ends: Words, values: Floats, n_pure: int, tree: int, sums: Floats
 ) -> None:
     width = values.shape[1]

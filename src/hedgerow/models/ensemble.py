@@ -11,6 +11,7 @@ import numpy as np
 from hedgerow.engine.arrays import Floats, Longs, for_kernel
 from hedgerow.engine.nodes import NODE, Trees
 from hedgerow.engine.problem import ABSOLUTE, LOGARITHMIC, SQUARED
+from hedgerow.engine.skipping import find_chains, pays, sum_sparse_values
 from hedgerow.engine.walker import as_cells, find_leaves, sum_values
 from hedgerow.tables.schema import Matrix
 from hedgerow.threads import run_all, thread_count
@@ -28,7 +29,8 @@ CRITERIA = {
 
 _WALKS_FOR_THREADS = 10_000  # fewer rows times trees do not repay starting a thread
 _LEAST_BLOCK_BYTES, _MOST_BLOCK_BYTES = 1 << 19, 1 << 23
-_SPARSE_ROWS = 4096
+_SPARSE_ROWS, _FEWEST_SPARSE_ROWS = 4096, 16
+_NODES_FOR_A_WALK = 4  # fewer walks do not repay finding the nodes' chains
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +68,21 @@ class Ensemble:
         return leaves
 
     def _add_values(self, matrix: Matrix, sums: Floats, n_jobs: int | None) -> None:
+        n_rows, n_walks = matrix.shape[0], matrix.shape[0] * self.trees.n_trees
+        if not isinstance(matrix, np.ndarray) and n_walks * _NODES_FOR_A_WALK > len(
+            self.trees.nodes
+        ):
+            matrix, chains = _canonical_rows(matrix), find_chains(self.trees, matrix.shape[1])
+            if pays(chains, matrix):
+                n_threads = self._thread_count(n_rows, n_jobs)
+                height = -(-n_rows // n_threads)
+                blocks = [slice(start, start + height) for start in range(0, n_rows, height)]
+                run_all(
+                    lambda rows: sum_sparse_values(self.trees, chains, matrix[rows], sums[rows]),
+                    blocks,
+                    n_threads,
+                )
+                return
         self._walk(sum_values, matrix, sums, n_jobs)
 
     def _thread_count(self, n_rows: int, n_jobs: int | None) -> int:
@@ -109,7 +126,9 @@ def _canonical_rows(matrix: Matrix) -> Matrix:
 def _walk_sparse(walk: Callable[..., None], trees: Trees, matrix: Matrix, out: Any) -> None:
     """Lay a few rows at a time into one dense buffer, and wipe only the cells that were set."""
     n_rows, n_columns = matrix.shape
-    height = min(n_rows, max(1, _MOST_BLOCK_BYTES // (8 * n_columns)))
+    # Most rows take the same path, each through a cache line of its own.
+    fewest = min(_FEWEST_SPARSE_ROWS, max(1, _MOST_BLOCK_BYTES // (8 * n_columns)))
+    height = min(n_rows, max(fewest, _LEAST_BLOCK_BYTES // (8 * n_columns)))
     keys = as_cells(np.append(matrix.data, 0.0)[None])[0]
     cells = np.full((height, n_columns, keys.shape[1]), keys[-1, 0])
     lines = np.repeat(np.arange(n_rows) % height, np.diff(matrix.indptr))

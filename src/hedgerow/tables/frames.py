@@ -51,13 +51,14 @@ def column_names(table: Any) -> list[str] | None:
     return list(map(str, names)) if any(isinstance(name, str) for name in names) else None
 
 
-def holds_only_numbers(frame: Any) -> bool:
-    """Whether `to_numpy` gives the frame's values, and as numbers."""
+def holds_only_numbers(frame: Any, kinds: str = "fiu") -> bool:
+    """Whether `to_numpy` gives the frame's values, and as numbers of NumPy's kinds."""
     if _is_from(frame, "polars"):
         pl = sys.modules["polars"]
-        return set(frame.dtypes) <= {pl.Float64, pl.Float32, pl.Int64, pl.Int32}
+        plain = {pl.Float64: "f", pl.Float32: "f", pl.Int64: "i", pl.Int32: "i"}
+        return all(plain.get(own, "O") in kinds for own in set(frame.dtypes))
     return all(
-        isinstance(own, np.dtype) and own.kind in "fiu" for own in set(frame.dtypes.tolist())
+        isinstance(own, np.dtype) and own.kind in kinds for own in set(frame.dtypes.tolist())
     )
 
 
@@ -147,9 +148,14 @@ def polars_cells(series: Any) -> Cells:
     declared: Kind | None = None if dtype in (pl.Object, pl.String) else "category"
     if len(series) <= _FEW_ROWS or dtype == pl.Object:
         return _coded(declared, series.to_list())
-    text = series.cast(pl.String)
-    distinct = text.unique().drop_nulls()
-    codes = text.cast(pl.Enum(distinct)).to_physical().to_numpy()
-    if text.has_nulls():
-        codes = np.where(np.isnan(codes), -1, codes).astype(np.intp)
-    return Cells(declared, codes, distinct.to_list())
+    distinct = series.unique().drop_nulls()
+    if declared:  # its own codes may be those of many other columns too
+        own = distinct.to_physical().to_numpy()
+        places = np.full(int(own.max(initial=0)) + 2, -1)
+        places[own] = np.arange(len(own))
+        codes = places.take(series.to_physical().cast(pl.Int64).fill_null(-1).to_numpy())
+    else:
+        codes = series.cast(pl.Enum(distinct)).to_physical().to_numpy()
+        if series.has_nulls():
+            codes = np.where(np.isnan(codes), -1, codes).astype(np.intp)
+    return Cells(declared, codes, distinct.cast(pl.String).to_list())

@@ -7,6 +7,7 @@ column's levels, a date is seconds since 1970, and free text is its length. The 
 
 import collections
 import functools
+import itertools
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -76,7 +77,7 @@ class Column:
 
     @functools.cached_property
     def level_codes(self) -> dict[str, int]:
-        return {level: code for code, level in enumerate(self.levels)}
+        return dict(zip(self.levels, itertools.count()))
 
     def encode(self, cells: Cells) -> NDArray[Any]:
         """A level that training never saw is a gap, as is all of a column that it saw empty."""
@@ -87,7 +88,7 @@ class Column:
         elif self.kind == "category":
             codes, distinct = as_labels(cells)
             known = self.level_codes
-            meanings = [known.get(level_text(value), np.nan) for value in distinct]
+            meanings = list(map(known.get, _level_texts(distinct), itertools.repeat(np.nan)))
         elif cells.distinct is not None:
             codes = cells.numbers
             meanings = [
@@ -100,7 +101,7 @@ class Column:
                 f'Column "{self.name}" held {NOUNS[self.kind]} in training, and now holds '
                 f"values of type {cells.kind}. Convert it."
             )
-        return np.array([*meanings, np.nan]).take(codes)
+        return np.array([*meanings, np.nan], float).take(codes)
 
     def _number(self, value: Any, cells: Cells, code: int) -> float:
         try:
@@ -253,6 +254,12 @@ def fit_schema(table: Any) -> tuple[Schema, Matrix]:
 
     names = column_names(table)
     refuse_repeats(names or [])
+    if names and holds_only_numbers(table, "f"):  # in one piece, and often with no copy
+        matrix = np.asarray(table.to_numpy(), float)
+        are_empty = np.isnan(matrix[0])
+        are_empty[are_empty] = [np.isnan(matrix[:, at]).all() for at in np.flatnonzero(are_empty)]
+        kinds: list[Kind] = ["empty" if own else "number" for own in are_empty]
+        return Schema(n_columns, tuple(map(Column, names, kinds)), True), matrix
     columns, matrix = [], np.empty((n_rows, n_columns), order="F")
     for index, cells in enumerate(read_columns(table, range(n_columns))):
         name = names[index] if names else f"x{index}"
@@ -296,10 +303,13 @@ def fit_column(name: str, cells: Cells, may_be_codes: bool) -> Column:
         return Column(name, kind)
     is_present = np.zeros(len(cells.distinct) + 1, bool)
     is_present[cells.numbers] = True
-    present = (
-        value for value, seen in zip(cells.distinct, is_present.tolist(), strict=False) if seen
-    )
-    return Column(name, kind, tuple(sorted(set(map(level_text, present)))))
+    present = itertools.compress(_level_texts(cells.distinct), is_present.tolist())
+    return Column(name, kind, tuple(sorted(dict.fromkeys(present))))
+
+
+def _level_texts(values: Sequence[Any]) -> Iterable[str]:
+    """Plain text needs no call for each of what may be 100,000 levels."""
+    return values if set(map(type, values)) == {str} else map(level_text, values)
 
 
 def as_labels(cells: Cells) -> tuple[NDArray[Any], Sequence[Any]]:

@@ -15,7 +15,7 @@ from hedgerow.engine.boosting.state import (
     Rules,
     Tree,
 )
-from hedgerow.engine.boosting.table import Table
+from hedgerow.engine.boosting.table import NOT_DERIVED, Table
 from hedgerow.engine.compiling import inline
 from hedgerow.engine.elementary import as_floats, clip
 from hedgerow.engine.lanes import WIDTH, Lanes, item, load, reinterpret, where
@@ -79,10 +79,8 @@ def best_split(
         last = column["first"] + column["n_bins"] - 1
         gap_gradient = leaf["gradient"] - item(histogram, (0, last))
         gap_mass = leaf["mass"] - item(histogram, (1, last))
-        if column["n_bins"] == 2 and not gap_mass:  # rare flags, which most leaves lack
-            n_left = item(histogram, (1, last - 1)) & ((1 << count_bits) - 1)
-            if min(n_left, search.n_rows - n_left) < search.min_rows:
-                continue
+        if _is_nearly_constant(search, column, histogram[1], gap_mass):
+            continue
         has_subsets = (
             column["is_category"] and 2 < column["n_bins"] <= search.n_rows // _SUBSET_ROWS
         )
@@ -109,6 +107,18 @@ def best_split(
                     best["subset"] = _subset(search, best, levels[:n_cuts])
     if best["gain"] > 0 and best["way"] != BY_SUBSET:
         _settle_cut(search, table.columns[best["column"]], histogram[1], best)
+
+
+@inline
+def _is_nearly_constant(search: _Search, column: Record, masses: Longs, gap_mass: int) -> bool:
+    """Whether too few rows lie outside one bin to fill a leaf, as with most sparse columns."""
+    own, counts = masses[column["first"] :], (1 << search.count_bits) - 1
+    if column["n_bins"] == 2 and not gap_mass:
+        n_first = item(own, 0) & counts
+        return bool(min(n_first, search.n_rows - n_first) < search.min_rows)
+    if column["derived"] == NOT_DERIVED:
+        return False
+    return bool(search.n_rows - (_of_bin(own, column["derived"]) & counts) < search.min_rows)
 
 
 @inline
