@@ -130,7 +130,7 @@ def boosting(data, scratch):
     for name, fit, *shape in (
         ("hedgerow", by_hedgerow),
         ("xgboost.dask", by_xgboost, by_leaf),
-        ("xgboost.dask, depth 5", by_xgboost, {"max_depth": 5}),
+        ("hedgerow", by_hedgerow),
     ):
         with workers() as client:
             fit(few, client, 2, *shape)

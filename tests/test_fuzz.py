@@ -42,3 +42,12 @@ def test_classes_of_both_text_and_numbers(tmp_path):
         write_archive(tmp_path / "model", document)
     with pytest.raises(HedgerowError, match="damaged"):
         hedgerow.load(tmp_path / "model")
+
+
+def test_a_class_that_the_target_lacks(credit_csv, tmp_path):
+    hedgerow.train(credit_csv, "class", models="cart", out=tmp_path / "m")
+    with open_archive(tmp_path / "m") as document:
+        document["target"]["columns"][0]["levels"] = ["bad", "other"]
+        write_archive(tmp_path / "damaged", document)
+    with pytest.raises(HedgerowError, match="a class is missing"):
+        hedgerow.load(tmp_path / "damaged")

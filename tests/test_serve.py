@@ -169,6 +169,17 @@ SPELLINGS = {
 }
 
 
+def test_no_rows_for_a_model_with_free_text(rng):
+    texts = [" ".join(rng.choice(["late", "paid", "call", "back", "soon"], 8)) for _ in range(80)]
+    schema = trained(
+        pl.DataFrame({"note": texts, "y": rng.random(80)}), models="cart"
+    ).pipeline.schema
+    assert schema.features
+    assert [own.shape for own in RecordReader(schema).matrices([], Findings())] == [
+        (0, schema.n_columns)
+    ]
+
+
 def test_cells_may_stay_as_the_training_file_wrote_them(rng):
     frame = pl.DataFrame({name: list(map(own, range(80))) for name, own in SPELLINGS.items()})
     schema = trained(frame.with_columns(y=rng.random(80)), models="cart").pipeline.schema

@@ -22,6 +22,7 @@ from hedgerow.report.model_text import model_text
 from hedgerow.report.training_text import Summary
 from hedgerow.tables.frames import is_frame
 from hedgerow.tables.schema import Column, Schema
+from hedgerow.tables.values import level_text
 
 if TYPE_CHECKING:
     import polars as pl
@@ -184,11 +185,15 @@ class Model(Predicts):
             errors = Errors(edges, finite(stored["quantiles"], len(edges) + 1, len(SHARES)))
         require(record.positive is None or pipeline.outcome.width == 2, "a class is missing")
         require(set(record.importances) <= set(pipeline.schema.names), "a column is missing")
+        target = unpack_schema(document["target"]).column(0)
+        if target.kind == "category":
+            labels = {level_text(own) for each in pipeline.outcome.classes for own in each}
+            require(labels <= set(target.levels), "a class is missing")
         return cls(
             pipeline,
             record,
             unpack_pipeline(document["readable"] | shared),
-            unpack_schema(document["target"]).column(0),
+            target,
             checked(document["typical"], "f", N_TYPICAL, pipeline.schema.n_columns),
             errors,
             Reference.unpack(document["reference"], pipeline),

@@ -2,7 +2,6 @@
 
 import io
 import json
-import signal
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -110,7 +109,8 @@ def predict(
         )
     print(f"Wrote {counted(n_rows, 'row')} to {out}.", file=sys.stderr)
     if as_json:
-        print(json.dumps({"rows": n_rows, "out": str(out)}))
+        with reporting():
+            print(json.dumps({"rows": n_rows, "out": str(out)}))
 
 
 @app.command()
@@ -192,8 +192,6 @@ app.command()(generate)
 
 
 def main() -> None:
-    if hasattr(signal, "SIGPIPE"):  # end quietly, as other commands do, when piped into `head`
-        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     if isinstance(sys.stdout, io.TextIOWrapper):  # as standard error does, in any locale
         sys.stdout.reconfigure(errors="backslashreplace")
     app(prog_name="hedgerow")

@@ -39,11 +39,12 @@ def export(
         )
     if out is not None:
         print(f"Wrote {out}.", file=sys.stderr)
-    if as_json:
-        print(json.dumps({"out": str(out)} if out else {"sql": content}))
-    elif out is None:
-        assert isinstance(content, str)
-        sys.stdout.buffer.write(content.encode())
+    with reporting():
+        if as_json:
+            print(json.dumps({"out": str(out)} if out else {"sql": content}))
+        elif out is None:
+            assert isinstance(content, str)
+            sys.stdout.buffer.write(content.encode())
 
 
 def serve(

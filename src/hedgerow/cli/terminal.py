@@ -3,9 +3,7 @@
 import contextlib
 import json
 import os
-import signal
 import sys
-import threading
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -32,7 +30,7 @@ def reporting() -> Iterator[None]:
     def show(message: Any, *_: Any, **__: Any) -> None:
         _tell(f"note: {printable(str(message))}")
 
-    with _outliving_pipes(), warnings.catch_warnings():
+    with warnings.catch_warnings():
         warnings.simplefilter("always", Notice)
         warnings.showwarning = show
         try:
@@ -60,16 +58,6 @@ def _given_up_on_failure(stream: TextIO) -> Iterator[None]:
     except OSError:
         with Path(os.devnull).open("wb") as nowhere:
             os.dup2(nowhere.fileno(), stream.fileno())
-
-
-@contextlib.contextmanager
-def _outliving_pipes() -> Iterator[None]:
-    """A notice that nobody reads must not end the work before it is saved."""
-    with contextlib.ExitStack() as stack:
-        if hasattr(signal, "SIGPIPE") and threading.current_thread() is threading.main_thread():
-            earlier = signal.signal(signal.SIGPIPE, signal.SIG_IGN)
-            stack.callback(signal.signal, signal.SIGPIPE, earlier)
-        yield
 
 
 @contextlib.contextmanager

@@ -8,7 +8,6 @@ import importlib.machinery
 import logging
 import signal
 import sys
-import threading
 from collections.abc import Iterator
 from typing import Any
 from unittest import mock
@@ -29,8 +28,6 @@ _SECONDS_TO_CONNECT, _SECONDS_TO_ANSWER = 3, 15
 @contextlib.contextmanager
 def joined(scheduler: Any, jobs: int | None) -> Iterator[Cluster]:
     """`scheduler` is a `Client`, which stays open, or a cluster, an address, or "local"."""
-    if hasattr(signal, "SIGPIPE") and threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGPIPE, signal.SIG_IGN)  # Python's default, which sockets rely on
     with contextlib.ExitStack() as stack:
         client = scheduler
         if not isinstance(scheduler, distributed.Client):

@@ -89,14 +89,15 @@ def _jump_chains(
     """`exits` has the row's first exit from each chain, and `left` lists those chains."""
     ends, splits, starts, _ = chains
     for row in range(len(sums)):
-        n_left = 0
+        n_left = np.uint64(0)
         for entry in range(bounds[row], bounds[row + 1]):
             gap_left, gap_right = keys[entry, 0], keys[entry, keys.shape[1] - 1]
             for split in splits[starts[columns[entry]] : starts[columns[entry] + 1]]:
                 cell = gap_right if split["test"] & np.uint64(MISSING_RIGHT) else gap_left
-                if goes_right(split["test"], split["word"], cell, True) != split["zero_side"]:
-                    exits[split["chain"]] = min(exits[split["chain"]], split["exit"])
-                    left[n_left], n_left = split["chain"], n_left + 1
+                side, chain = goes_right(split["test"], split["word"], cell, True), split["chain"]
+                leaves_chain = side ^ split["zero_side"]  # with no branch: it is a toss-up
+                exits[chain] = min(exits[chain], split["exit"] | (leaves_chain - np.uint64(1)))
+                left[n_left], n_left = chain, n_left + leaves_chain
         for tree in range(len(roots) - 1):
             chain = ends[roots[tree]]
             while exits[chain] != _NO_EXIT:

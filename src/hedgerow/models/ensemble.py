@@ -68,22 +68,24 @@ class Ensemble:
         return leaves
 
     def _add_values(self, matrix: Matrix, sums: Floats, n_jobs: int | None) -> None:
-        n_rows, n_walks = matrix.shape[0], matrix.shape[0] * self.trees.n_trees
-        if not isinstance(matrix, np.ndarray) and n_walks * _NODES_FOR_A_WALK > len(
-            self.trees.nodes
-        ):
-            matrix, chains = _canonical_rows(matrix), find_chains(self.trees, matrix.shape[1])
-            if pays(chains, matrix):
-                n_threads = self._thread_count(n_rows, n_jobs)
-                height = -(-n_rows // n_threads)
-                blocks = [slice(start, start + height) for start in range(0, n_rows, height)]
-                run_all(
-                    lambda rows: sum_sparse_values(self.trees, chains, matrix[rows], sums[rows]),
-                    blocks,
-                    n_threads,
-                )
-                return
-        self._walk(sum_values, matrix, sums, n_jobs)
+        if isinstance(matrix, np.ndarray) or not self._skip_zeros(matrix, sums, n_jobs):
+            self._walk(sum_values, matrix, sums, n_jobs)
+
+    def _skip_zeros(self, matrix: Matrix, sums: Floats, n_jobs: int | None) -> bool:
+        """Add the values of sparse rows. Returns False, at once, if walking is quicker."""
+        n_rows, trees = matrix.shape[0], self.trees
+        if n_rows * trees.n_trees * _NODES_FOR_A_WALK < len(trees.nodes):
+            return False
+        matrix, chains = _canonical_rows(matrix), find_chains(trees, matrix.shape[1])
+        if not pays(chains, matrix):
+            return False
+        n_threads = self._thread_count(n_rows, n_jobs)
+        height = math.ceil(n_rows / n_threads)
+        blocks = [slice(start, start + height) for start in range(0, n_rows, height)]
+        run_all(
+            lambda own: sum_sparse_values(trees, chains, matrix[own], sums[own]), blocks, n_threads
+        )
+        return True
 
     def _thread_count(self, n_rows: int, n_jobs: int | None) -> int:
         return thread_count(n_jobs) if n_rows * self.trees.n_trees >= _WALKS_FOR_THREADS else 1

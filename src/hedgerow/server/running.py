@@ -113,10 +113,8 @@ def _bound(host: str, port: int, token: str | None) -> Iterator[socket.socket]:
 @contextlib.contextmanager
 def _ending_quietly() -> Iterator[None]:
     """uvicorn finishes its requests, and then raises the signal again for these handlers."""
-    handlers: dict[str, Any] = {"SIGTERM": lambda *_: sys.exit(), "SIGPIPE": signal.SIG_IGN}
-    is_main = threading.current_thread() is threading.main_thread()
     with contextlib.ExitStack() as stack, contextlib.suppress(KeyboardInterrupt):
-        for name, handler in handlers.items() if is_main else ():
-            if number := getattr(signal, name, None):
-                stack.callback(signal.signal, number, signal.signal(number, handler))
+        if threading.current_thread() is threading.main_thread():
+            usual = signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+            stack.callback(signal.signal, signal.SIGTERM, usual)
         yield

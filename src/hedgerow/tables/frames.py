@@ -111,7 +111,7 @@ def _pandas_cells(series: Any) -> Cells:
         return Cells("category", array.codes, dtype.categories.tolist())
     if dtype.kind in "fiub":
         has_gaps = not isinstance(dtype, np.dtype) and array.isna().any()
-        if has_gaps and dtype.kind in "iu" and _are_huge(array.dropna()):
+        if has_gaps and dtype.kind in "iu" and _are_huge(array.dropna().to_numpy()):
             return _coded("number", array.tolist())
         numbers = array.to_numpy(np.float64, na_value=np.nan) if has_gaps else np.asarray(array)
         return Cells("boolean" if dtype.kind == "b" else "number", numbers)

@@ -88,6 +88,8 @@ class RecordReader:
     def _matrix(
         self, records: list[dict[str, Any]], first: int, findings: Findings
     ) -> NDArray[Any]:
+        if not records:
+            return np.empty((0, self.schema.n_columns))
         lines: list[Any] = []
         texts: list[Cells | None] = [None] * len(self._names)
         for at, (name, read) in enumerate(zip(self._names, self._plain, strict=True)):
