@@ -15,6 +15,7 @@ import pictures
 import precision
 import production
 import readable
+import scaling
 import serving
 import shapes
 import speed
@@ -32,6 +33,7 @@ PARTS = (
     "frames",
     *BOOSTING_PARTS,
     "shapes",
+    "scaling",
     "readable",
     "tables",
     "train",
@@ -84,6 +86,8 @@ def main():
             boosting.defaults(splits(DEFAULTS_SETS, _warm_boosters), n_threads)
         elif part == "shapes":
             shapes.compare(options.sets, n_threads)
+        elif part == "scaling":
+            scaling.compare()
         elif part == "precision":
             precision.compare(n_threads)
         elif part == "readable":

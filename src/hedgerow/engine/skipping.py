@@ -24,6 +24,7 @@ _SPLIT = np.dtype(
     ]
 )
 _NO_EXIT = np.uint64(2**64 - 1)
+_STEPS_FOR_A_LOOK_UP = 6  # of the walker, in the same time, and rows seldom go as deep as zeros
 
 
 class Chains(NamedTuple):
@@ -45,7 +46,8 @@ def find_chains(trees: Trees, n_columns: int) -> Chains:
 
 def pays(chains: Chains, matrix: Any) -> bool:
     """Not where rows have so many cells that looking them up is more work than walking."""
-    return bool(np.diff(chains.starts)[matrix.indices].sum() < chains.n_steps * matrix.shape[0])
+    n_looked_up = np.diff(chains.starts)[matrix.indices].sum()
+    return bool(_STEPS_FOR_A_LOOK_UP * n_looked_up < chains.n_steps * matrix.shape[0])
 
 
 def sum_sparse_values(trees: Trees, chains: Chains, matrix: Any, sums: Floats) -> None:
