@@ -5,7 +5,8 @@ DATA ?= ../shared/data
 SYNC := $(UV) sync --quiet --frozen --inexact --compile-bytecode --python $(PYTHON)
 DEVELOP := $(SYNC) --extra serve --extra onnx --extra forecast --extra dask
 ABOVE_THE_KERNELS := $(foreach name,processes reading_* scoring inspect features workflow catalogue \
-	honest_scores reports export serve drift cluster reduce plan forecast images manual dask*,--ignore-glob='tests/test_$(name).py')
+	honest_scores reports export serve drift cluster reduce plan forecast images manual dask* \
+	fuzz durability fixtures cases,--ignore-glob='tests/test_$(name).py')
 
 .PHONY: demo test test-bounds lint docs bench runtime development
 

@@ -250,3 +250,9 @@ def test_learners_of_classes_step_aside_for_a_number(run, credit_csv):
     assert refused.exit_code == 2
     assert '"c45" can only predict classes' in refused.stderr
     assert "c45" not in hedgerow.train(credit_csv, "age", folds=2).leaderboard["model"]
+
+
+def test_rules_are_learned_for_the_costs(credit_csv):
+    options = {"models": "rules", "costs": {("bad", "good"): 5}, "metric": "cost"}
+    model = hedgerow.train(credit_csv, "class", **options)
+    assert model.score_estimate < 0.92 * model.record.baseline_score

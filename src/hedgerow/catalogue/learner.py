@@ -39,6 +39,7 @@ class Fit(NamedTuple):
     watched: TrainingData | None = None  # rows to answer for, which are never fitted
     ranked: tuple[TrainingTable, Ints] | None = None  # the whole table's ranks, and these rows
     check: Callable[[], None] = lambda: None  # raises if the run has been stopped
+    costs: Floats | None = None  # of errors, by true and chosen class
 
     @property
     def has_classes(self) -> bool:

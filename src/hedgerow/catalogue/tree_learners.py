@@ -127,9 +127,8 @@ class Multiway:
         yield Variant({}, lambda: predictor)
 
     def rules(self, job: Fit) -> Iterator[Variant]:
-        form = learn_rules(
-            job.data, self._settings(job.settings), None, True, job.seed, job.n_threads
-        )
+        settings = replace(self._settings(job.settings), costs=job.costs)
+        form = learn_rules(job.data, settings, None, True, job.seed, job.n_threads)
         yield Variant({}, lambda: Predictor((), form, smoothing=job.smoothing()))
 
     def _settings(self, given: Settings) -> MultiwaySettings:

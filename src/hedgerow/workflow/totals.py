@@ -11,7 +11,7 @@ from hedgerow.engine.arrays import Floats
 from hedgerow.workflow.metrics import RANKINGS, Judge, Results
 
 _BAND_CELLS, _BANDS = 1 << 16, (1024, 1 << 15)
-_LARGEST_LOG_ODDS = 24.0
+_FINE_LOG_ODDS = 4.0  # bands widen beyond this
 _DROPPED_BITS = 38  # of an error's 52, which leaves it right to 1 part in 16,000
 
 
@@ -100,13 +100,13 @@ class Totals(NamedTuple):
 
 
 def _bands(results: Results) -> Floats:
-    """Equal in the log odds, so that very sure answers are told apart too."""
+    """By the log odds, so that very sure answers are told apart too."""
     width = results.answers.shape[1]
     n_bands = int(np.clip(_BAND_CELLS // width, *_BANDS))
     bands = np.empty((width, 2 * n_bands))
     for own, probabilities in enumerate(results.answers.T):
-        shares = (scipy.special.logit(probabilities.clip(0, 1)) / _LARGEST_LOG_ODDS + 1) / 2
-        places = (shares.clip(0, 1) * (n_bands - 1)).astype(np.intp)
+        log_odds = scipy.special.logit(probabilities.clip(0, 1))
+        places = ((np.arctan(log_odds / _FINE_LOG_ODDS) / np.pi + 0.5) * (n_bands - 1)).astype(int)
         bands[own] = np.bincount(
             places + n_bands * (results.truth == own), results.weights, 2 * n_bands
         )

@@ -144,7 +144,7 @@ def train(
             notify(leak)
 
         fit_seed = int(np.random.SeedSequence(seed).generate_state(1)[0])
-        local = Fitter(rows, splits.splits, fit_seed, selection, venue.n_threads)
+        local = Fitter(rows, splits.splits, fit_seed, selection, judge.costs, venue.n_threads)
         fitter, workers = stack.enter_context(venue.fitting(local))
         search = Search(plan, fitter, splits, judge, workers)
         stack.enter_context(steady_libraries())

@@ -83,10 +83,11 @@ class Fitter:
         splits: Sequence[Split],
         seed: int,
         select: tuple[str, int | None] | None,
+        costs: Floats | None,
         n_threads: int,
     ) -> None:
         self.data, self.splits, self.seed, self.select = data, splits, seed, select
-        self.n_threads = n_threads  # of this process
+        self.costs, self.n_threads = costs, n_threads  # the threads are this process's
         self.n_rows, self.refits = data.n_rows, True
 
     @functools.cached_property
@@ -116,7 +117,9 @@ class Fitter:
         selects: bool = True,
     ) -> list[Variant]:
         data, watched = self.data.of_rows(rows), None if held is None else self.data.of_rows(held)
-        job = Fit(data, settings, self.seed, n_threads, watched, (self.table, rows), check)
+        job = Fit(
+            data, settings, self.seed, n_threads, watched, (self.table, rows), check, self.costs
+        )
         if self.select and selects:
             job = job._replace(data=with_selected(data, *self.select), ranked=None)
         with np.errstate(all="ignore"):

@@ -119,7 +119,7 @@ class _ShardedFitter(Fitter):
     def __init__(
         self, local: Fitter, cluster: Cluster, sampled: Sampled, on_progress: Callable[[str], None]
     ) -> None:
-        super().__init__(local.data, local.splits, local.seed, None, local.n_threads)
+        super().__init__(local.data, local.splits, local.seed, None, local.costs, local.n_threads)
         self._cluster, self._sampled, self._on_progress = cluster, sampled, on_progress
         self._spreads: dict[int | None, Spread] = {}
         self.n_rows = sampled.n_rows

@@ -62,7 +62,9 @@ _WARMING = threading.Lock()
 
 class _RemoteFitter(Fitter):
     def __init__(self, local: Fitter, cluster: Cluster, shared: Shared[_Guest]) -> None:
-        super().__init__(local.data, local.splits, local.seed, local.select, local.n_threads)
+        super().__init__(
+            local.data, local.splits, local.seed, local.select, local.costs, local.n_threads
+        )
         self._cluster, self._shared = cluster, shared
 
     def warm_up(self, learner: Learner, settings: Settings, check: Check) -> None:
