@@ -4,9 +4,8 @@ BIN := .venv/bin
 DATA ?= ../shared/data
 SYNC := $(UV) sync --quiet --frozen --inexact --compile-bytecode --python $(PYTHON)
 DEVELOP := $(SYNC) --extra serve --extra onnx --extra forecast --extra dask
-ABOVE_THE_KERNELS := $(foreach name,processes reading_* scoring inspect features workflow catalogue \
-	honest_scores reports export serve drift cluster reduce plan forecast images manual dask* \
-	fuzz durability fixtures cases,--ignore-glob='tests/test_$(name).py')
+OF_THE_KERNELS := $(foreach name,kernels splits edges boosting_engine shards multiway rules shap \
+	associate outliers,tests/test_$(name).py)
 
 .PHONY: demo test test-bounds lint docs bench runtime development
 
@@ -20,7 +19,7 @@ test: development
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 test-bounds: development
-	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=build/bounds $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ABOVE_THE_KERNELS)
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=build/bounds $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(OF_THE_KERNELS)
 
 lint: development
 	$(BIN)/ruff check .
