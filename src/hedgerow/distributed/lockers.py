@@ -24,8 +24,8 @@ class Shared(Generic[Content]):
     name: str
     version: str
 
-    def open(self, worker: Any = None) -> Content:
-        worker = worker or distributed.get_worker()
+    def open(self) -> Content:
+        worker = distributed.get_worker()
         check_version(f"The worker at {worker.address}", hedgerow.__version__, self.version)
         if self.name not in worker.plugins:
             raise StoppedError

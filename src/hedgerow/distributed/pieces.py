@@ -144,8 +144,9 @@ def _of_frame(cluster: Cluster, frame: Any, options: ReadOptions) -> Pieces:
 
 def check_visible(cluster: Cluster, paths: Sequence[Path], folder: Path) -> None:
     """A file of another size is another file."""
-    for address, sizes in cluster.ask_all(_sizes, paths).items():
-        if sizes != _sizes(paths):
+    ours = _sizes(paths)
+    for address, theirs in cluster.ask_all(_sizes, paths).items():
+        if theirs != ours:
             raise ClusterError(
                 f"The worker at {address} cannot see {folder}. Use a folder that every "
                 "machine has mounted at the same path."

@@ -49,11 +49,6 @@ def sample_share(n_rows: int, n_columns: int) -> float:
     return min(1.0, int(np.clip(_SAMPLE_CELLS // n_columns, *_SAMPLE_ROWS)) / n_rows)
 
 
-def draw(batch: Batch, share: float, seed: int) -> Drawn:
-    numbers = np.arange(batch.lines[0], batch.lines[-1] + 1)
-    return Drawn(batch.cells, numbers).where(chances(numbers, seed) < share)
-
-
 def draw_sample(
     cluster: Cluster, table: Pieces, target: str, most_values: int, seed: int
 ) -> Sample:
@@ -69,7 +64,8 @@ def _of_piece(target: str, most_values: int, share: float, seed: int, piece: Pie
     for batch in piece.batches():
         check()
         whole = Drawn(batch.cells, np.arange(batch.lines[0], batch.lines[-1] + 1))
-        samples.append(Sample(draw(batch, share, seed), _firsts(whole, target, most_values)))
+        drawn = whole.where(chances(whole.numbers, seed) < share)
+        samples.append(Sample(drawn, _firsts(whole, target, most_values)))
     return functools.reduce(functools.partial(_merged, target, most_values), samples)
 
 
