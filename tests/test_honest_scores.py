@@ -285,7 +285,7 @@ def test_weak_learners_are_dropped_and_slow_ones_skipped(rng, monkeypatch):
     monkeypatch.setitem(hedgerow.workflow.planning.EFFORTS, "normal", 8)
     x = rng.normal(size=(6000, 3))
     model = hedgerow.train(pl.DataFrame(x).with_columns(y=np.sin(3 * x[:, 0]) * x[:, 1]), "y")
-    assert "too slow" in model.record.skipped["svm"]
+    assert "too slow" in model.record.skipped["adaboost"]
     assert {own.model: own.note for own in model.record.leaderboard}[
         "ridge"
     ] == "dropped after 2 folds"

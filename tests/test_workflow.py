@@ -19,6 +19,9 @@ def test_the_main_job(run, credit_csv, tmp_path):
     assert all(
         name in trained.stdout for name in ("baseline", "cart", "forest", "extra-trees", "boosting")
     )
+    assert not any(name in trained.output for name in ("svm", "knn", "training rows"))
+    assert not hedgerow.load("credit.hedgerow").pipeline.holds_rows
+    assert run("export", "credit.hedgerow", "--out", "credit.sql").exit_code == 0
     assert run("predict", "credit.hedgerow", "new.csv", "--out", "scored.csv").exit_code == 0
 
     scored, given = (pl.read_csv(name) for name in ("scored.csv", "new.csv"))

@@ -82,6 +82,7 @@ class Learner:
     )
     takes_numbers: bool = True
     is_readable: bool = False
+    keeps_rows: bool = False  # in its model, so it is tried only when it is named
 
 
 def stages(first: int, last: int, ratio: float) -> list[int]:

@@ -196,6 +196,7 @@ LEARNERS = {
             _on_both_scales({}),
             {"gamma": Range(0.05, 5.0)},
             ("C", "gamma", "epsilon", "log_target"),
+            keeps_rows=True,
         ),
         Learner(
             "rules",
@@ -254,6 +255,7 @@ LEARNERS = {
             lambda shape, settings: 0.02 + shape.n_rows**2 * (6e-9 + 4e-11 * shape.n_terms),
             parameters=("n_neighbors",),
             validate=_counts("n_neighbors"),
+            keeps_rows=True,
         ),
         Learner(
             "linear",

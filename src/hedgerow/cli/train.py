@@ -17,7 +17,8 @@ def train(
     out: Annotated[Path | None, option("FILE", "Where to save the model.")] = None,
     report: Report = None,
     models: Annotated[
-        str | None, option("NAMES", "Such as boosting,forest,logistic,blend.", "all that suit")
+        str | None,
+        option("NAMES", "Such as boosting,forest,logistic,blend.", "all but svm and knn"),
     ] = None,
     metric: Annotated[
         str | None, option("NAME", "Such as accuracy, f1, roc_auc, mae or r2.", "log_loss or rmse")

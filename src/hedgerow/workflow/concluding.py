@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 import hedgerow
+from hedgerow.engine.arrays import Floats
 from hedgerow.errors import counted
 from hedgerow.model import Model
 from hedgerow.models.intervals import fit_errors
@@ -91,9 +92,19 @@ def conclude(
         },
     )
     errors = None if judge.outcome.classes else fit_errors(kept.results.chosen, kept.results.truth)
-    typical = typical_rows(data.schema, data.matrix)
+    typical = _made_up_rows(data)
     reference = summarise(pipeline, data.matrix, kept.results.answers, data.targets)
     return Model(pipeline, record, readable, examples.target, typical, errors, reference)
+
+
+def _made_up_rows(data: TrainingData) -> Floats:
+    """They are saved, so each word of a free text comes from another row: no real text is kept."""
+    schema, typical = data.schema, typical_rows(data.schema, data.matrix)
+    made = range(schema.n_inputs, schema.n_columns)
+    words = [at for at in made if schema.column(schema.sources[at]).kind == "text"]
+    rows = np.random.default_rng(data.n_rows).integers(data.n_rows, size=(len(typical), len(words)))
+    typical[:, words] = data.matrix[rows, words]
+    return typical
 
 
 def _validation(search: Search) -> str:

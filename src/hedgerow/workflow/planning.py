@@ -20,7 +20,6 @@ EFFORTS = {"quick": 2.5, "normal": 36.0, "thorough": 380.0}
 
 _SECONDS_OF_BUDGET = 1.2
 QUICK = ("baseline", "cart", "boosting", "logistic", "ridge", "forest", "extra-trees")
-_NOT_IN_SQL = ("svm", "knn")
 _LONG_IN_SQL = ("forest", "extra-trees", "bagging", "id3", "c45", "c50")
 _USUAL_ROWS, _ROWS_FOR_ONE_FOLD, _ROWS_TO_RACE_ON = 50_000, 100_000, 1500
 
@@ -113,11 +112,11 @@ def for_export(plan: Plan, target: str | None) -> Plan:
     """Without the learners that the target cannot hold or, unless they are named, is slow at."""
     if target != "sql":
         return plan
-    if wanted := [name for name in _NOT_IN_SQL if name in plan.owed]:
+    if wanted := [own.name for own in plan.learners if own.keeps_rows]:
         raise HedgerowError(
             f"SQL has no equivalent of {listed(wanted)}. Choose other models, or --export-to onnx."
         )
-    barred = {*_NOT_IN_SQL, *_LONG_IN_SQL} - {*plan.owed}
+    barred = {*_LONG_IN_SQL} - {*plan.owed}
     learners = [own for own in plan.learners if own.name not in barred]
     return replace(plan, learners=learners, is_compact=True)
 
@@ -161,7 +160,7 @@ def _learners(
         wanted = [
             name
             for name in (QUICK if effort == "quick" else LEARNERS)
-            if has_classes or LEARNERS[name].takes_numbers
+            if (has_classes or LEARNERS[name].takes_numbers) and not LEARNERS[name].keeps_rows
         ]
         if has_classes:  # there it is another name for logistic
             wanted.remove("ridge")

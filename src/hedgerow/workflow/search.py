@@ -52,9 +52,7 @@ class Search:
         return [own for own in self.trials if len(own.folds) >= n_folds and not own.failure]
 
     def blendable(self, n_folds: int) -> list[Trial]:
-        """Neighbours add little to a blend, and would make it slow and full of training rows."""
-        apart = (SMALL_TREE.name, *(() if "knn" in self.plan.owed else ("knn",)))
-        return [own for own in self.finished(n_folds) if own.learner.name not in apart]
+        return [own for own in self.finished(n_folds) if own.learner.name != SMALL_TREE.name]
 
     def warm_up(self) -> None:
         for trial in {own.learner.name: own for own in self._waiting}.values():
