@@ -142,6 +142,37 @@ def test_the_readable_model_is_kept_and_can_be_chosen(run, credit_csv):
     np.testing.assert_array_equal(kept.predict_proba(table), model.readable.predict_proba(table))
 
 
+def test_a_readable_model_that_is_better_is_said_to_be(rng):
+    x = rng.normal(size=200)
+    table = pl.DataFrame({"x": x, "y": 10 * (np.abs(x) > 0.7) + rng.normal(size=200)})
+    model = hedgerow.train(table, "y", models="linear")
+    gain = model.leaderboard["score"][0] - model.readable.score
+    assert gain > 2
+    assert f"for linear, and so is better by {gain:.3f}." in str(model)
+
+
+@pytest.mark.parametrize(
+    "options", [{"metric": "balanced_accuracy"}, {"metric": "recall"}, {"costs": {("a", "b"): 5}}]
+)
+def test_the_summary_speaks_of_costs_only_if_they_were_given(options, rng):
+    table = pl.DataFrame({"x": rng.normal(size=120), "y": rng.choice(list("abbc"), 120)})
+    text = str(hedgerow.train(table, "y", models="cart", **options))
+    assert ("cheap errors" in text) == ("expected cost" in text) == ("costs" in options)
+    assert ("favours the rarer classes" in text) == ("metric" in options)
+
+
+def test_the_made_up_rows_hold_no_real_text(rng):
+    words = [first + second + "ing" for first in "bcdfgh" for second in ("al", "or", "ut", "im")]
+    texts = [" ".join(rng.choice(words, 12, replace=False)) for _ in range(100)]
+    table = pl.DataFrame({"note": texts, "y": rng.normal(size=100)})
+    model = hedgerow.train(table, "y", models="cart", types={"note": "text"})
+    (terms,) = (own.terms for own in model.pipeline.schema.features)
+    real = np.array([[term in f" {text} " for term in terms] for text in texts])
+    stored = model.typical[:, 1:]
+    assert stored.mean() == pytest.approx(real.mean(), rel=0.2)
+    assert not (stored[:, None] == real).all(axis=2).any()
+
+
 def test_reasons_of_a_linear_model_are_its_terms(rng):
     x = rng.normal(size=(300, 3))
     table = pl.DataFrame(x, ["a", "b", "c"]).with_columns(y=x @ [3, -1, 0.5])

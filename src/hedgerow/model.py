@@ -84,7 +84,7 @@ class Readable(Predicts):
 
     name: str
     score: float
-    gives_up: float  # beside the chosen model, in its metric
+    gives_up: float  # beside the chosen model, in its metric. Below 0, it is the better.
 
     def to_text(self) -> str:
         return model_text(self.pipeline) or ""

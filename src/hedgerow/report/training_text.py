@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from hedgerow.errors import counted, printable
 from hedgerow.models.pipeline import Pipeline
-from hedgerow.models.record import Record
+from hedgerow.models.record import Record, Standing
 from hedgerow.tables.values import level_text
 
 LOWER_IS_BETTER = ("log_loss", "cost", "rmse", "mse", "mae", "median_absolute_error")
@@ -60,11 +60,20 @@ class Summary:
         return figure(value, self.record.score_estimate)
 
     @property
+    def _rival(self) -> Standing:
+        """That the readable model is set against: the kept row, or else the best."""
+        rows = self.record.leaderboard
+        return next((own for own in rows if own.model == self.record.model), rows[0])
+
+    @property
     def gives_up(self) -> float:
-        record = self.record
-        scores = {own.model: own.score for own in record.leaderboard}
-        best = scores.get(record.model, record.leaderboard[0].score)
-        return (record.readable_score - best) * (1 if record.metric in LOWER_IS_BETTER else -1)
+        gap = self.record.readable_score - self._rival.score
+        return gap if self.record.metric in LOWER_IS_BETTER else -gap
+
+    @property
+    def _has_costs(self) -> bool:
+        """The user's own. A pipeline also has costs where it evens out the classes."""
+        return "costs" in self.record.options
 
     @property
     def aim(self) -> str:
@@ -92,7 +101,7 @@ class Summary:
     @property
     def plainly(self) -> str:
         ours, plain = self.record.plain_score, self.record.plain_baseline
-        if self.pipeline.costs is not None:
+        if self._has_costs:
             return (
                 f"It is right in {ours:.1%} of rows, as it accepts cheap errors to avoid dear ones."
             )
@@ -115,14 +124,22 @@ class Summary:
             least = pipeline.threshold if positive else 1 - pipeline.threshold
             label = level_text(pipeline.outcome.classes[0][positive])
             return f'It predicts "{label}" from a probability of {least:.3f}, for {self.metric}.'
-        return "" if pipeline.costs is None else "It predicts the class of least expected cost."
+        if self._has_costs:
+            return "It predicts the class of least expected cost."
+        return "" if pipeline.costs is None else f"It favours the rarer classes, for {self.metric}."
 
     @property
     def readable(self) -> str:
         record, gap = self.record, self.gives_up
         kind = "rule set" if record.readable_model == "rules" else record.readable_model
-        cost = f"gives up {self.figure(gap)}" if gap > 0 else "gives up nothing"
-        return f"A readable {kind} scores {self.figure(record.readable_score)}, and so {cost}."
+        ours, theirs = self.figure(record.readable_score), self.figure(self._rival.score)
+        start = f"A readable {kind} scores {ours}"
+        if math.isnan(gap):
+            return f"{start}."
+        if ours == theirs:
+            return f"{start}, and so gives up nothing."
+        result = f"{'gives up' if gap > 0 else 'is better by'} {self.figure(abs(gap))}"
+        return f"{start}, against {theirs} for {self._rival.model}, and so {result}."
 
     @property
     def skipped(self) -> list[str]:
