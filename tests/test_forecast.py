@@ -1,5 +1,7 @@
 import datetime as dt
 import json
+import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -69,6 +71,18 @@ def test_a_random_walk_gets_the_naive_forecast_and_no_claim_of_skill(seed):
     assert found.table["day"].to_list() == np.busday_offset(days[-1], np.arange(1, 6)).tolist()
     assert "Nothing beats the naive" in str(found)
     assert abs(found.direction.right - 0.5) < 0.12
+
+
+def test_a_blend_is_explained_on_a_page_with_no_heading_twice(tmp_path):
+    found = forecast(sales(100), models="blend", report=tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    headings = re.findall("<h2>(.*)</h2>", page)
+    assert len(set(headings)) == len(headings) == 4
+    assert "The blend is the mean of linear and boosting" in page
+    test = found._test
+    for first, words in (("blend", "had the least error"), ("linear", "the lead of linear")):
+        exact = replace(test, forecasts=test.forecasts | {first: test.truth})
+        assert words in repr(replace(found, _test=exact))
 
 
 def test_intervals_hold_their_share_and_widen():

@@ -12,7 +12,7 @@ from hedgerow.forecasting.backtest import NAIVE, Backtest, Direction
 from hedgerow.forecasting.series import Series
 from hedgerow.report.assessment import Chart, Line
 from hedgerow.report.finding import Finding, Grid
-from hedgerow.report.training_text import figure
+from hedgerow.report.training_text import figure, joined
 from hedgerow.report.words import percent
 from hedgerow.tables.extending import beside
 
@@ -64,6 +64,17 @@ class Forecast(Finding):
         return len(np.unique(self._test.asked.origins))
 
     @property
+    def _why_a_blend(self) -> str:
+        members = [own for own in self._test.forecasts if own not in (*NAIVE, "blend")]
+        start, first = f"The blend is the mean of {joined(members)}", self.leaderboard["model"][0]
+        if first == "blend":
+            return f"{start}, and had the least error."
+        return (
+            f"{start}. A mean is steadier than one model, so it stands until it is clearly beaten, "
+            f"and the lead of {first} is too slight or too uneven for that."
+        )
+
+    @property
     def verdicts(self) -> list[str]:
         series, test, error = self._series, self._test, self._test.error(self.model)
         lines = [
@@ -79,6 +90,8 @@ class Forecast(Finding):
             )
             + f". Its {percent(self.level)} intervals are sized by those errors.",
         ]
+        if self.model == "blend":
+            lines.append(self._why_a_blend)
         if self.model == "naive" and len(set(test.forecasts) - set(NAIVE)):
             lines.append(
                 "Nothing beats the naive forecast, which repeats the last value."
@@ -145,7 +158,7 @@ class Forecast(Finding):
         largest = np.argsort(-sizes, kind="stable")[:_MOST_DRAWN].tolist()
         return {
             "History and forecast": list(map(self._ahead, largest)),
-            "The backtest": [self._past(largest[0]), self._by_step()],
+            "Past forecasts": [self._past(largest[0]), self._by_step()],
         }
 
     def _line(self, periods: Any, values: Any, label: str = "", style: str = "line") -> Line:
