@@ -6,10 +6,11 @@ from typing import Any
 from hedgerow.errors import counted, listed, printable
 from hedgerow.models.record import without_nan
 from hedgerow.report.evaluation import Evaluation
+from hedgerow.report.finding import Grid
 from hedgerow.report.training_text import figure
 from hedgerow.report.words import percent
 
-_MOST_MOVED, _MOST_STEADY, _WIDEST_NAME = 40, 10, 40
+_MOST_MOVED, _MOST_STEADY = 40, 10
 
 
 @dataclass(frozen=True)
@@ -111,14 +112,14 @@ class Drift:
 
     def __repr__(self) -> str:
         shown = self.columns[: min(len(self.moved), _MOST_MOVED) + _MOST_STEADY]
-        names = [printable(own.column) for own in shown]
-        width = min(_WIDEST_NAME, max(map(len, ["column", *names])))
-        lines = [*self.verdicts, "", f"{'column':{width}}  importance  shift"]
-        lines += [
-            f"{name:{width}}  {own.importance:10.1%}  {own.shift:5.2f}  "
-            f"{'MOVED: ' * own.moved}{own.remark}".rstrip()
-            for name, own in zip(names, shown, strict=True)
+        lines = [
+            (
+                own.column,
+                f"{own.importance:.1%}",
+                f"{own.shift:.2f}",
+                "MOVED: " * own.moved + own.remark,
+            )
+            for own in shown
         ]
-        if n_others := len(self.columns) - len(shown):
-            lines.append(f"and {counted(n_others, 'more column')}")
-        return "\n".join(map(printable, lines))
+        grid = Grid("", ("column", "importance", "shift", ""), "lrrl", lines, len(self.columns))
+        return "\n".join([*map(printable, self.verdicts), "", grid.text()])

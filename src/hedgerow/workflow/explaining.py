@@ -1,7 +1,7 @@
 """The `explain` verb: a model that can be read, what it relies on, and each row's reasons."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack, overload
 
 import numpy as np
 
@@ -22,11 +22,32 @@ from hedgerow.tables.features import NGrams
 from hedgerow.tables.options import Overrides, read_options
 from hedgerow.tables.schema import Schema
 
+if TYPE_CHECKING:
+    from hedgerow.images.scoring import ImageExplanation
+
 _MOST_WORDS = 8
 _MOST_PLAYERS = 24  # columns that are weighed one by one
 _ROWS_BETWEEN_REPORTS = 100
 
 
+class _Options(Overrides, total=False):
+    """For the overloads. The type checker holds these against the keywords of `explain`."""
+
+    out: PathLike | None
+    reasons: int
+    max_depth: int | None
+    jobs: int | None
+    on_progress: Callable[[str], None]
+
+
+@overload
+def explain(model: Any, data: None = None, **options: Unpack[_Options]) -> Explanation: ...
+@overload
+def explain(model: Model, data: Any, **options: Unpack[_Options]) -> Explanation: ...
+@overload
+def explain(
+    model: Any, data: Any, **options: Unpack[_Options]
+) -> "Explanation | ImageExplanation": ...
 def explain(
     model: Any,
     data: Any = None,
@@ -37,10 +58,16 @@ def explain(
     jobs: int | None = None,
     on_progress: Callable[[str], None] = lambda step: None,
     **overrides: Unpack[Overrides],
-) -> Any:
-    """`model` is a model file, a `Model` or a fitted estimator, and `data` a file or a frame.
+) -> "Explanation | ImageExplanation":
+    """Say what a model does: in general and, with `data`, for each row.
 
-    With `data`, each row gets its main `reasons`, which are also written to `out` as a table.
+    `model` is a model file, a `Model` or a fitted estimator. The result's `text` is its tree (to
+    `max_depth` levels), rules or coefficients, or else the readable model beside it, and its
+    `importances` are the shares that it relies on each column.
+
+    `data` is a file or a frame. Each of `rows` then has a prediction and its `reasons` largest
+    effects, which are Shapley values, and `out` names a table to write them to. A model of
+    pictures takes a folder of them, and says where in each it looked.
     """
     check_jobs(jobs)
     if reasons < 1:

@@ -4,7 +4,7 @@ import contextlib
 import math
 import time as clock
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack, overload
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from hedgerow.errors import (
 )
 from hedgerow.files import PathLike, check_outputs
 from hedgerow.images.finding import are_pictures
+from hedgerow.model import Model
 from hedgerow.tables.options import Overrides, read_options
 from hedgerow.workflow import cautions
 from hedgerow.workflow.concluding import conclude
@@ -42,9 +43,48 @@ from hedgerow.workflow.steadiness import steady_libraries
 from hedgerow.workflow.trials import Fitter
 from hedgerow.workflow.venues import venue_for
 
+if TYPE_CHECKING:
+    from hedgerow.images.model import ImageModel
+
 _SEARCH_SHARE, _REFIT_SHARE = 0.65, 0.92  # of the budget, by which each must end
 
 
+class _Options(Overrides, total=False):
+    """For the overloads. The type checker holds these against the keywords of `train`."""
+
+    out: PathLike | None
+    report: PathLike | None
+    models: str | Sequence[str] | None
+    metric: str | None
+    task: str | None
+    effort: str
+    budget: float | None
+    folds: int | None
+    holdout: float | None
+    time: str | None
+    group: str | None
+    weight: str | None
+    ignore: str | Sequence[str]
+    set: Mapping[str, Any] | None
+    select: str | None
+    pca: float | None
+    positive: Any
+    costs: Any
+    keep: str | None
+    export_to: str | None
+    pretrained: str | None
+    image_size: int | None
+    epochs: int | None
+    seed: int
+    jobs: int | None
+    scheduler: Any
+    on_progress: Callable[[str], None]
+
+
+@overload
+def train(data: Any, target: str, **options: Unpack[_Options]) -> Model: ...
+@overload
+def train(data: Any, target: None = None, **options: Unpack[_Options]) -> "ImageModel": ...
 def train(
     data: Any,
     target: str | None = None,
@@ -77,7 +117,7 @@ def train(
     scheduler: Any = None,
     on_progress: Callable[[str], None] = lambda step: None,
     **overrides: Unpack[Overrides],
-) -> Any:
+) -> "Model | ImageModel":
     """Compare learners on a file or a frame, and return the best, fitted on every row.
 
     The options are those of the command. `budget` is in seconds, `set` maps names such as
