@@ -230,6 +230,20 @@ def test_evaluate_scores_the_rows_that_it_can(run, credit_csv):
     assert 'no column "class" in bare.csv' in run("evaluate", "model", "bare.csv").stderr
 
 
+def test_evaluate_weighs_the_rows_as_training_did(rng):
+    table = pl.DataFrame(rng.random((100, 3)), ["x", "y", "w"])
+    model = hedgerow.train(table, "y", weight="w", models="linear", metric="mae")
+    pair, found = (table["y"], model.predict(table)), hedgerow.evaluate(model, table)
+    assert found.score == pytest.approx(
+        metrics.mean_absolute_error(*pair, sample_weight=table["w"])
+    )
+    assert found.score_estimate == model.score_estimate
+    with pytest.warns(Notice, match='weighted by "w", which these rows lack'):
+        found = hedgerow.evaluate(model, table.drop("w"))
+    assert found.score == pytest.approx(metrics.mean_absolute_error(*pair))
+    assert found.score_estimate is None
+
+
 def test_evaluate_takes_an_estimator(rng):
     table = pl.DataFrame({"x": rng.random(100), "y": rng.choice([3, 7, 9], 100)})
     tree = hedgerow.DecisionTreeClassifier(max_depth=2).fit(table.select("x"), table["y"])

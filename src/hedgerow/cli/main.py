@@ -125,7 +125,12 @@ def evaluate(
     metric: Annotated[
         str | None, typer.Option(metavar="NAME", help="The headline.", show_default="the model's")
     ] = None,
-    weight: Annotated[str | None, typer.Option(metavar="COL", help="Each row's weight.")] = None,
+    weight: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COL", help="Each row's weight.", show_default="the model's, if there"
+        ),
+    ] = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     as_json: AsJson = False,

@@ -137,10 +137,9 @@ class _NewRows:
         model, present = self.model, set(map(name_key, names))
         name = find_name(self.target, names, self.source.name) if self.target else model.target
         if name and name_key(name) in present:
-            from hedgerow.workflow.labelled import label_schema  # imports scikit-learn
+            from hedgerow.workflow.labelled import label_schema, training_weight  # imports sklearn
 
-            weight = model.record.options.get("weight")
-            weight = weight if weight and name_key(weight) in present else None
+            weight = training_weight(model, names)
             schema = label_schema(name, weight, model.pipeline.outcome, model)
             self.label_reader = Rereader(schema, self.source)
             self.label_reader.on_new_levels = lambda name, counts: self._new_classes.update(counts)
@@ -196,7 +195,6 @@ def _score(rows: _NewRows, answers: Floats, keys: Words) -> ScoreChange | None:
         notify(f'No row has a "{schema.names[0]}" that the model knows, so there is no score.')
         return None
     if (expected := found.score_estimate) is None:
-        notify("Training had weights, which these rows lack, so the scores cannot be compared.")
         return ScoreChange(False, None, found)
     best = min(judge.bounds, key=judge.loss)
     is_apart = min(map(judge.loss, found.score_interval)) > max(

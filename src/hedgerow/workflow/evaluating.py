@@ -6,13 +6,14 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from hedgerow.errors import HedgerowError, check_jobs, notify
+from hedgerow.errors import HedgerowError, check_jobs
 from hedgerow.files import PathLike, check_outputs, write_page
 from hedgerow.images.finding import are_pictures
 from hedgerow.storage import open_image_model, open_model
+from hedgerow.tables.frames import is_dask_frame
 from hedgerow.tables.options import Overrides, read_options
-from hedgerow.workflow.labelled import judged, label_schema, unknown_notices
-from hedgerow.workflow.new_rows import encode_rows
+from hedgerow.workflow.labelled import judged, label_schema, training_weight, unknown_notices
+from hedgerow.workflow.new_rows import NewRows
 from hedgerow.workflow.on_cluster.choosing import cluster_of, is_in_parts, notify_if_unused
 
 
@@ -32,6 +33,7 @@ def evaluate(
     """Score a model on new labelled rows.
 
     `model` is a model file, a `Model` or a fitted estimator, which needs its `target` named.
+    Rows are weighed as in training, if they have that column.
     """
     check_outputs([report], model, data)
     if are_pictures(data):
@@ -41,20 +43,20 @@ def evaluate(
 
         return evaluate_images(model, data, report, jobs)
     pipeline, trained = open_model(model, "evaluate")
-    outcome, record = pipeline.outcome, trained.record if trained else None
+    outcome = pipeline.outcome
     if not (name := target or outcome.name):
         raise HedgerowError("An estimator does not know its target's name. Give --target.")
     if outcome.n_outputs > 1:
         raise HedgerowError("evaluate needs a model of one output.")
     check_jobs(jobs)
-    was_weighted = record is not None and "weight" in record.options
-    if was_weighted and not weight:
-        notify("Training had weights, and these scores have none. To compare them, give --weight.")
     if report is not None and trained is None:
         raise HedgerowError("A report needs a model from train. Leave out --report.")
-    schema = label_schema(name, weight, outcome, trained)
     options, parts = read_options(**overrides), None
     if is_in_parts(data, scheduler):
+        if not weight and trained and "weight" in trained.record.options:
+            names = list(data.columns) if is_dask_frame(data) else NewRows(data, options).names
+            weight = training_weight(trained, names)
+        schema = label_schema(name, weight, outcome, trained)
         with cluster_of(scheduler, jobs, on_progress) as cluster:
             from hedgerow.workflow.on_cluster.evaluating import score_parts
 
@@ -62,7 +64,10 @@ def evaluate(
         labels, matrix = parts.sampled(schema)
     else:
         notify_if_unused(scheduler)
-        (matrix, labels), source = encode_rows(data, options, [pipeline.schema, schema])
+        rows = NewRows(data, options)
+        weight = weight or training_weight(trained, rows.names)
+        schema = label_schema(name, weight, outcome, trained)
+        (matrix, labels), source = rows.encoded([pipeline.schema, schema]), rows.source.name
     answers = pipeline.answers(matrix, jobs) if len(matrix) else np.empty((0, outcome.width))
     evaluation, judge, results, is_kept, notices = judged(
         pipeline, trained, answers, schema, labels, source, metric

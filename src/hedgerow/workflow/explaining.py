@@ -86,10 +86,10 @@ def explain(
     if data is None:
         return explanation
     from hedgerow.tables.writing import check_table_outputs, write_table  # these import polars
-    from hedgerow.workflow.new_rows import encode_rows
+    from hedgerow.workflow.new_rows import NewRows
 
     check_table_outputs(out, [], model, data)
-    (matrix,), _ = encode_rows(data, read_options(**overrides), [pipeline.schema])
+    (matrix,) = NewRows(data, read_options(**overrides)).encoded([pipeline.schema])
     if pipeline.outcome.n_outputs > 1 or (trained is None and len(matrix) < N_TYPICAL):
         raise HedgerowError(
             f"For an estimator, reasons need one output and at least {N_TYPICAL} rows to compare. "

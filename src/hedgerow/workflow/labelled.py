@@ -1,5 +1,6 @@
 """A model's answers, set beside the labels of new rows."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from hedgerow.model import Model
 from hedgerow.models.pipeline import Outcome, Pipeline
 from hedgerow.report.evaluation import Evaluation
 from hedgerow.tables.schema import Column, Schema
+from hedgerow.tables.spellings import name_key
 from hedgerow.tables.values import level_text
 from hedgerow.trees.targets import check_weights, true_values
 from hedgerow.workflow.judging import interval
@@ -96,6 +98,18 @@ def unknown_notices(n_unknown: int, schema: Schema, outcome: Outcome) -> list[st
     what = "blank, or a class that training never saw" if outcome.classes else "blank or no number"
     notify(notice := f'Left out {counted(n_unknown, "row")} where "{schema.names[0]}" is {what}.')
     return [notice]
+
+
+def training_weight(trained: Model | None, names: Sequence[str]) -> str | None:
+    """The column that weighed the training rows, if new rows have it too."""
+    weight = trained.record.options.get("weight") if trained else None
+    if weight and name_key(weight) not in map(name_key, names):
+        notify(
+            f'Training was weighted by "{weight}", which these rows lack, so the scores cannot be '
+            "compared."
+        )
+        return None
+    return weight
 
 
 def label_schema(name: str, weight: str | None, outcome: Outcome, trained: Model | None) -> Schema:
