@@ -1,4 +1,4 @@
-"""The `train` command, which has the most options."""
+"""The verbs that start from a table: `inspect` and `train`."""
 
 import sys
 from pathlib import Path
@@ -7,6 +7,18 @@ from typing import Annotated, Any
 import hedgerow
 from hedgerow.cli.arguments import AsJson, Data, Jobs, Report, Scheduler, option, pairs
 from hedgerow.cli.terminal import print_result, progress, reporting
+
+
+def inspect(
+    data: Data,
+    report: Report = None,
+    as_json: AsJson = False,
+    **overrides: Any,
+) -> None:
+    """Show how a file is read, and what each column holds."""
+    with reporting(), progress(f"reading {data}") as show:
+        inspection = hedgerow.inspect(data, report=report, on_progress=show, **overrides)
+    print_result(inspection, as_json, report)
 
 
 def train(
