@@ -11,8 +11,8 @@ from hedgerow.errors import counted, listed
 from hedgerow.forecasting.backtest import NAIVE, Backtest, Direction
 from hedgerow.forecasting.series import Series
 from hedgerow.report.assessment import Chart, Line
+from hedgerow.report.figures import figure, joined
 from hedgerow.report.finding import Finding, Grid
-from hedgerow.report.training_text import figure, joined
 from hedgerow.report.words import percent
 from hedgerow.tables.extending import beside
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import matplotlib as mpl
 import numpy as np
+from markupsafe import Markup
 from matplotlib import dates, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -35,7 +36,7 @@ _PLACE = (0.2, 0.19, 0.76, 0.74)  # fixed, since working out a tight layout doub
 _WIDE_PLACE = (0.07, 0.17, 0.91, 0.72)
 
 
-def chart_svg(chart: Chart) -> str:
+def chart_svg(chart: Chart) -> Markup:
     with mpl.rc_context(_STYLE):  # type: ignore[arg-type]
         figure = Figure(figsize=(10, 2.8) if chart.is_wide else (3.6, 2.5))
         axes = figure.add_axes(_WIDE_PLACE if chart.is_wide else _PLACE)
@@ -53,9 +54,8 @@ def chart_svg(chart: Chart) -> str:
         )
     svg = file.getvalue()
     svg = re.sub(r"font(-family)?: [^;\"]*Sans[^;\"]*", "font-size: 9px", svg[svg.index("<svg") :])
-    return re.sub(
-        r"\s+", " ", re.sub(r' xmlns(:\w+)?="[^"]*"|<style.*?</style>', "", svg, flags=re.DOTALL)
-    )
+    svg = re.sub(r' xmlns(:\w+)?="[^"]*"|<style.*?</style>', "", svg, flags=re.DOTALL)
+    return Markup(re.sub(r"\s+", " ", svg))
 
 
 def _draw(axes: Axes, line: Line) -> None:

@@ -6,8 +6,8 @@ from typing import Any
 from hedgerow.errors import counted, listed, printable
 from hedgerow.models.record import without_nan
 from hedgerow.report.evaluation import Evaluation
+from hedgerow.report.figures import figure
 from hedgerow.report.finding import Grid
-from hedgerow.report.training_text import figure
 from hedgerow.report.words import percent
 
 _MOST_MOVED, _MOST_STEADY = 40, 10

@@ -91,7 +91,7 @@ def _plot(column: Column, before: Tally, after: Tally) -> tuple[Markup | None, P
         if own.counts.any()
     ]
     x_label = {"text": "characters", "duration": "seconds"}.get(column.kind, "")
-    return Markup(chart_svg(Chart("", "", x_label, "% at or below", lines))), []
+    return chart_svg(Chart("", "", x_label, "% at or below", lines)), []
 
 
 def _bin_labels(column: Column, tally: Tally) -> list[str]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from hedgerow.errors import counted, printable
 from hedgerow.models.record import without_nan
-from hedgerow.report.training_text import figure, metric_words
+from hedgerow.report.figures import figure, metric_words
 
 
 @dataclass(frozen=True, repr=False)

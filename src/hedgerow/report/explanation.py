@@ -4,8 +4,8 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
 from hedgerow.errors import printable
+from hedgerow.report.figures import figure
 from hedgerow.report.importance_text import importance_text
-from hedgerow.report.training_text import figure
 
 if TYPE_CHECKING:
     import polars as pl

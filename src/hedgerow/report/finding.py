@@ -1,10 +1,8 @@
-"""What the verbs without a target answer with: a few sentences, and small tables."""
+"""Small tables of text, and a result that is a few sentences above some of them."""
 
 import abc
 from collections.abc import Sequence
 from typing import Any, NamedTuple
-
-from rich.cells import cell_len
 
 from hedgerow.errors import printable
 
@@ -26,6 +24,8 @@ class Grid(NamedTuple):
         return f"and {n_more:,} more" if n_more > 0 else ""
 
     def text(self) -> str:
+        from rich.cells import cell_len  # scoring has no need of it
+
         lines = [list(map(printable, own)) for own in (self.header, *self.lines)]
         widths = [min(_WIDEST_ALIGNED, max(map(cell_len, own))) for own in zip(*lines, strict=True)]
 

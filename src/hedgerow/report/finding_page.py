@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from markupsafe import Markup
-
 from hedgerow.report.assessment import Chart, Confusion
 from hedgerow.report.charts import chart_svg
+from hedgerow.report.figures import figure
 from hedgerow.report.finding import Finding
 from hedgerow.report.pages import render
 from hedgerow.report.row_map import RowMap
-from hedgerow.report.training_text import figure
 
 _LINES_ON_A_PAGE = 200
 
@@ -39,6 +37,6 @@ def finding_page(
         map=row_map,
         confusion=confusion,
         galleries={name: own for name, own in (galleries or {}).items() if own},
-        svg=lambda chart: Markup(chart_svg(chart)),
+        svg=chart_svg,
         figure=figure,
     )

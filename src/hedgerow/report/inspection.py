@@ -3,9 +3,8 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from rich.cells import cell_len, set_cell_size
-
 from hedgerow.errors import counted, printable
+from hedgerow.report.finding import Grid
 from hedgerow.tables.profiling import ColumnProfile
 
 _BARS = " ▁▂▃▄▅▆▇█"
@@ -47,12 +46,9 @@ class Inspection:
         return f"Read as {', '.join(facts)}."
 
     def __repr__(self) -> str:
-        cells = [("column", "type", "gaps", "histogram", "values"), *map(_cells, self.columns)]
-        widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-        lines = [f"{self.source}: {self.shape}", self.how_read, *self.notices, ""]
-        for name, kind, gaps, bars, values in cells:
-            padded = (set_cell_size(name, widths[0]), kind.ljust(widths[1]), gaps.rjust(widths[2]))
-            lines.append("  ".join([*padded, bars.ljust(widths[3]), values]).rstrip())
+        header = ("column", "type", "gaps", "histogram", "values")
+        table = Grid("", header, "llrll", list(map(_cells, self.columns))).text().splitlines()
+        lines = [f"{self.source}: {self.shape}", self.how_read, *self.notices, "", *table]
         oddities = [f"  {own.name}: {text}" for own in self.columns for text in own.oddities]
         return "\n".join(map(printable, lines + (["", "Oddities", *oddities] if oddities else [])))
 

@@ -5,16 +5,15 @@ import shlex
 from collections.abc import Sequence
 from typing import Any
 
-from markupsafe import Markup
-
 from hedgerow.models.pipeline import Pipeline
 from hedgerow.models.record import Record
 from hedgerow.report.assessment import Assessment
 from hedgerow.report.charts import chart_svg
 from hedgerow.report.evaluation import Evaluation
+from hedgerow.report.figures import figure, metric_words
 from hedgerow.report.model_text import coefficients, model_text
 from hedgerow.report.pages import render
-from hedgerow.report.training_text import Summary, figure, metric_words
+from hedgerow.report.training_text import Summary
 
 _MOST_COLUMNS, _MOST_IMPORTANCES, _MOST_LINES = 300, 15, 150
 _ROUNDING_NOISE = re.compile(r"(?<=[<>=] )-?\d+\.\d{13,}\b")  # of a threshold midway between values
@@ -45,7 +44,7 @@ def model_page(
         readable=_lines(model_text(readable)),
         coefficients=_lines(model_text(pipeline)) if coefficients(pipeline) else [],
         command=command(None if evaluation else source, str(pipeline.outcome.name), record.options),
-        svg=lambda chart: Markup(chart_svg(chart)),
+        svg=chart_svg,
         figure=figure,
         metric_words=metric_words,
     )

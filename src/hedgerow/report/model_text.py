@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from hedgerow.engine.arrays import Floats
-from hedgerow.errors import printable
 from hedgerow.models.array_forms import Layers
 from hedgerow.models.boosted_trees import BoostedTrees
 from hedgerow.models.ensemble import Ensemble
 from hedgerow.models.multiway_trees import MultiwayTrees
 from hedgerow.models.pipeline import Pipeline
 from hedgerow.models.rule_list import RuleList
+from hedgerow.report.finding import Grid
 from hedgerow.report.rule_set import RuleSet
 from hedgerow.report.tree_text import tree_text
 from hedgerow.report.words import Words, level
@@ -96,15 +96,9 @@ def _meaning(pipeline: Pipeline, link: str) -> tuple[str, list[str]]:
 
 
 def _coefficient_text(found: Coefficients) -> str:
-    cells = [["", *map(printable, found.outputs)]]
-    cells += [[name, *(f"{own:.6g}" for own in values)] for name, values in found.terms.items()]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    lines = [
-        "  ".join([name.ljust(widths[0]), *map(str.rjust, rest, widths[1:])])
-        for name, *rest in cells
-    ]
+    lines = [[name, *(f"{own:.6g}" for own in values)] for name, values in found.terms.items()]
     title = (
         f"What each unit adds to {found.meaning}. A level is set against the commonest, and a gap "
         "takes the median."
     )
-    return "\n".join([printable(title), *lines])
+    return Grid(title, ["", *found.outputs], "l" + "r" * len(found.outputs), lines).text()

@@ -9,8 +9,8 @@ import polars as pl
 
 from hedgerow.errors import counted
 from hedgerow.report.assessment import Chart, Line
+from hedgerow.report.figures import figure
 from hedgerow.report.finding import Finding, Grid
-from hedgerow.report.training_text import figure
 
 _MOST_BARS = 15
 

@@ -1,50 +1,17 @@
 """The result of `train` in plain sentences, for the terminal, the notebook and the page."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hedgerow.errors import counted, printable
 from hedgerow.models.pipeline import Pipeline
 from hedgerow.models.record import Record, Standing
+from hedgerow.report.figures import LOWER_IS_BETTER, figure, joined, metric_words
+from hedgerow.report.finding import Grid
 from hedgerow.tables.values import level_text
 
-LOWER_IS_BETTER = ("log_loss", "cost", "rmse", "mse", "mae", "median_absolute_error")
-
-_METRIC_WORDS = {
-    **{"rmse": "RMSE", "mse": "MSE", "mae": "MAE", "r2": "R²"},
-    **{"f1": "F1", "roc_auc": "ROC AUC", "cost": "mean cost"},
-}
 _LEANINGS = {"precision": "F0.5", "recall": "F2"}
 _N_DRIVERS, _LEAST_SHARE = 3, 0.05
-
-
-def metric_words(metric: str) -> str:
-    return _METRIC_WORDS.get(metric, metric.replace("_", " "))
-
-
-def figure(value: float, beside: float | None = None) -> str:
-    """About four significant digits of `beside`, so that a column of figures lines up."""
-    size = abs(value if beside is None else beside)
-    if not math.isfinite(value):
-        return "undefined"
-    if math.isfinite(size) and size and not 1e-6 < size < 1e15:
-        return f"{value:.4g}"
-    decimals = (
-        min(
-            max(4, 3 - math.floor(math.log10(size)))
-            if size < 1
-            else 3 - math.floor(math.log10(size)),
-            9,
-        )
-        if 0 < size < math.inf
-        else 4
-    )
-    return f"{value:,.{max(0, decimals)}f}"
-
-
-def joined(words: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 @dataclass(frozen=True)
@@ -164,12 +131,8 @@ class Summary:
 
     def text(self) -> str:
         record = self.record
-        cells = [("model", record.metric, "std", "seconds", ""), *self.table()]
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        table = [
-            "  ".join([name.ljust(widths[0]), *map(str.rjust, figures, widths[1:]), note]).rstrip()
-            for name, *figures, note in cells
-        ]
+        header = ("model", record.metric, "std", "seconds", "")
+        table = Grid("", header, "lrrrl", self.table()).text().splitlines()
         is_best = record.model == record.leaderboard[0].model
         findings = [
             f"{'Best' if is_best else 'Kept'}: {record.model}. {self.verdict}",

@@ -16,26 +16,8 @@ GAP_NOTE = (
     "proportion to their rows, and gets the weighted mean of the leaves' class shares."
 )
 # Tableau's ten colours, as red, green and blue.
-_HUES = (
-    np.array(
-        [
-            list(bytes.fromhex(code))
-            for code in (
-                "1f77b4",
-                "ff7f0e",
-                "2ca02c",
-                "d62728",
-                "9467bd",
-                "8c564b",
-                "e377c2",
-                "7f7f7f",
-                "bcbd22",
-                "17becf",
-            )
-        ]
-    )
-    / 255
-)
+_TABLEAU = "1f77b4 ff7f0e 2ca02c d62728 9467bd 8c564b e377c2 7f7f7f bcbd22 17becf"
+_HUES = np.frombuffer(bytes.fromhex(_TABLEAU), np.uint8).reshape(-1, 3) / 255
 
 
 class Box(NamedTuple):

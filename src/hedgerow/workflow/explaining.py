@@ -14,8 +14,9 @@ from hedgerow.models.importances import importances
 from hedgerow.models.pipeline import Pipeline
 from hedgerow.models.probing import N_TYPICAL, shapley_values, typical_rows
 from hedgerow.report.explanation import Explanation, Reason, RowReasons
+from hedgerow.report.figures import joined
 from hedgerow.report.model_text import model_text
-from hedgerow.report.training_text import Summary, joined
+from hedgerow.report.training_text import Summary
 from hedgerow.report.words import cell_text
 from hedgerow.storage import open_image_model, open_model
 from hedgerow.tables.features import NGrams

@@ -11,7 +11,7 @@ from hedgerow.catalogue.learner import row_losses
 from hedgerow.engine.arrays import Floats, Longs
 from hedgerow.errors import HedgerowError, listed, suggestion
 from hedgerow.models.pipeline import Outcome, Pipeline
-from hedgerow.report.training_text import LOWER_IS_BETTER
+from hedgerow.report.figures import LOWER_IS_BETTER
 from hedgerow.tables.schema import Schema
 from hedgerow.tables.spellings import label_key
 from hedgerow.tables.values import level_text
