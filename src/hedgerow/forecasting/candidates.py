@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hedgerow.clock import Clock
-from hedgerow.engine.arrays import Floats
+from hedgerow.engine.arrays import Floats, Longs
 from hedgerow.errors import needs_extra
 from hedgerow.forecasting.features import History, Questions
 from hedgerow.trees.boosting import GradientBoostingRegressor
@@ -145,7 +145,7 @@ class Fit:
         return answers
 
 
-def _bands(asked: Questions) -> Floats:
+def _bands(asked: Questions) -> Longs:
     """1, 2, 3 to 4, 5 to 8, and so on."""
     return np.asarray(np.ceil(np.log2(asked.steps)).astype(np.int64))
 

@@ -1,9 +1,12 @@
 """Periods as people write them, such as 2024-Q1 and 202401, as the dates that they start on."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from hedgerow.tables.parsing.dates import SERIAL_OF_1970
 from hedgerow.tables.parsing.typed_column import as_text
+from hedgerow.tables.reading import Table
 
 _YEAR = r"(?<year>(?:18|19|20|21)\d\d)"
 _QUARTERS = (rf"^{_YEAR}[-/ ]?q(?<part>[1-4])$", rf"^q(?<part>[1-4])[-/ ]?{_YEAR}$")
@@ -12,7 +15,16 @@ _WEEKS = rf"^{_YEAR}[- ]?w(?<part>\d\d?)$"
 _LEAST_FILLED = 0.8
 
 
-def as_period_starts(cells: pl.Series) -> pl.Series | None:
+def with_period_starts(table: Table, time: str) -> Table:
+    if time in table.source.options.types or (starts := _period_starts(table.cells[time])) is None:
+        return table
+    cells = table.cells.clone()
+    return replace(
+        table, cells=cells.replace_column(cells.get_column_index(time), starts.alias(time))
+    )
+
+
+def _period_starts(cells: pl.Series) -> pl.Series | None:
     """None unless every cell has one such spelling."""
     if not (cells.dtype == pl.String or cells.dtype.is_numeric()) or not cells.count():
         return None
