@@ -260,6 +260,21 @@ def test_levels_match_as_predict_matches_them(agree):
     )
 
 
+@pytest.mark.parametrize("learner", ["ridge", "cart"])
+def test_a_respelled_level_is_that_level_and_a_new_one_is_new(learner, agree):
+    towns = ["New York", "L'Aquila", "Stoke-on-Trent", "Washington D.C.", "Bogotá", "Area 51"]
+    table = pl.DataFrame({"town": towns * 20, "y": [1.5, 20, 40, 60, 80, 99] * 20})
+    model = trained(table, models=learner, keep=learner)
+    spelled = ["new  york", "New\tYork", "New\xa0York", "New York.", "L\u2019Aquila", "Bogotá."]
+    spelled += ["Stoke\u2013on\u2013Trent", "Washington D.C"]
+    new = ["NewYork", "New  Haven", "New York..", "Area 51.", "O\u2019Fallon\t", None]
+    agree(model, pl.DataFrame({"town": spelled + new}))
+    for cell in ("New \t\n    York", "\t\tL\u2019Aquila. ", "Stoke\u2013on-Trent"):
+        agree(model, frame := pl.DataFrame({"town": [cell]}), RUNTIMES[1:])
+        with pytest.raises(Exception, match='"town" must be spelled as in training'):
+            exported_answers("onnx", model, frame)
+
+
 @pytest.mark.parametrize(
     "spell",
     [
@@ -305,7 +320,8 @@ def test_text_that_an_export_cannot_read_stops_it(column, cell, runtime, postgre
     [
         (lambda at: f"{at + 1}.{at:03},25", ["0.125", "1234.567", "1.234"]),
         (lambda at: f"${at + 1},{at:03}.25", ["0,125", "12,5", "1,234"]),
-        (lambda at: f"{at / 4}%", ["12", "0.12"]),
+        (lambda at: f"{at / 4}%", ["12", "0.12", "1_0%"]),
+        (lambda at: f"{at}.5", ["1_000", "0x10", "-nan", "1e2", "+.5", "5."]),
         (lambda at: f"{at % 24:02}:30", ["3600", "9:30 PM"]),
         (lambda at: f"2023-{at % 12 + 1:02}-11", ["2023-02-30", "2023-06-01 04:00 PM"]),
         (lambda at: ("red", "blue")[at % 2], ["red\r", "\xa0red", "red\t"]),

@@ -7,9 +7,10 @@ from collections.abc import Iterable, Sequence
 
 INVISIBLE = "\x00\xad\u200b\u200e\u200f\u202a\u202c\u2060\ufeff"
 AS_FORMULA = r'^="([^"]*)"$'  # which keeps a code's zeros in a spreadsheet
+LOOK_ALIKES = {"'": "\u2018\u2019", '"': "\u201c\u201d", "-": "\u2010\u2011\u2013\u2014\u2212"}
 
-_LOOK_ALIKES = str.maketrans(
-    "\u2018\u2019\u201c\u201d\u2010\u2011\u2013\u2014\u2212", "''\"\"-----", INVISIBLE
+_AS_PLAIN = str.maketrans(
+    {odd: plain for plain, odds in LOOK_ALIKES.items() for odd in odds} | dict.fromkeys(INVISIBLE)
 )
 _LAST_PERIOD = re.compile(r"(?<=[^\W\d_])\.$")
 _ANSWER_LETTERS = ({"y", "n"}, {"m", "f"}, {"t", "f"})
@@ -22,7 +23,7 @@ _WHOLE_NUMBER = re.compile(r"0*([0-9]+?)(\.0+)?")
 def appearance(text: str) -> str:
     """The same for texts that differ only in spaces, Unicode form or a last period."""
     if not text.isascii() or "\0" in text:
-        text = unicodedata.normalize("NFKC", text.translate(_LOOK_ALIKES))
+        text = unicodedata.normalize("NFKC", text.translate(_AS_PLAIN))
     text = " ".join(text.split())
     text = re.sub(AS_FORMULA, r"\1", text) if text.startswith("=") else text
     return _LAST_PERIOD.sub("", text) if text.endswith(".") else text

@@ -1,13 +1,17 @@
 """Reading the inputs that are text: levels, dates and times. Text tensors have one dimension."""
 
-from collections.abc import Callable
+import itertools
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from onnx import TensorProto
 
 from hedgerow.exports.algebra import Block
 from hedgerow.exports.columns import DAY, days_since_1970
-from hedgerow.exports.levels import WHITE_SPACE, level_keys
+from hedgerow.exports.levels import LAST_PERIOD, WHITE_SPACE, LevelKeys, Steps, level_keys
 from hedgerow.exports.onnx.graph import Graph
 from hedgerow.tables.schema import Column
 from hedgerow.tables.values import GAP_WORDS
@@ -20,6 +24,7 @@ _DATES = {
 }
 _MINUTES = r":[0-5]\d(:[0-5]\d(\.\d+)?)?"
 _TIME_OF_DAY = rf"([t ]([01]?\d|2[0-3]){_MINUTES}(z|[-+]\d\d(:\d\d)?)?)?"
+_PATTERN_LENGTH = 20_000  # a runtime limits the size of each
 
 
 class Texts:
@@ -28,22 +33,17 @@ class Texts:
         self._graph, self._node, self._as_block = graph, graph.node, as_block
 
     def codes(self, column: Column, text: str) -> Block:
-        trims, lowers, codes = level_keys(column)
-        if trims:  # a graph can trim only plain spaces
-            text = self._trimmed(text)
-            codes = {
-                padded: code
-                for space in WHITE_SPACE[1:]
-                for key, code in codes.items()
-                for padded in (key + space, space + key)
-            } | codes
-        found = self._node(
-            "LabelEncoder",
-            self._lowered(text) if lowers else text,
-            keys_strings=list(codes),
-            values_int64s=list(codes.values()),
-            default_int64=len(column.levels),
-        )
+        """A graph cannot replace a character, so it knows the likeliest spellings by heart."""
+        keys, gap = level_keys(column), len(column.levels)
+        text = self._trimmed(text) if keys.steps.trims else text
+        text = self._lowered(text) if keys.steps.lowers else text
+        known = {own: code for key, code in keys.codes.items() for own in _likely(key, keys.steps)}
+        found = self._looked_up(text, known | keys.codes, gap)
+        if keys.steps.trims:
+            new = self._node("Where", self._node("Equal", found, [gap]), text, [""])
+            for pattern in _any_spelling(keys):
+                found = self._node("Where", self._matches(new, pattern), [gap + 1], found)
+            found = self._or_stop(np.arange(gap + 1), found, column, "spelled as in training")
         return self._as_block(self._node("Cast", found, to=TensorProto.DOUBLE))
 
     def instants(self, column: Column, text: str) -> Block:
@@ -75,21 +75,24 @@ class Texts:
         """The text with gaps emptied, and NaN for them. Any other spelling stops the run."""
         text = self._lowered(self._trimmed(text))
         words = sorted({*GAP_WORDS, *column.notation.gap_words})
-        gap = self._node(
+        gap = self._looked_up(text, dict.fromkeys(words, 0), 2)
+        is_sound = self._matches(text, pattern)
+        places = self._node("Where", is_sound, [1], gap)
+        blank = self._or_stop(np.array([np.nan, 0.0]), places, column, meaning(column))
+        return self._node("Where", is_sound, text, [""]), self._as_block(blank)
+
+    def _looked_up(self, text: str, codes: dict[str, int], default: int) -> str:
+        return self._node(
             "LabelEncoder",
             text,
-            keys_strings=words,
-            values_int64s=[0] * len(words),
-            default_int64=2,
+            keys_strings=list(codes),
+            values_int64s=list(codes.values()),
+            default_int64=default,
         )
-        is_sound = self._matches(text, pattern)
-        blank = self._node(
-            "Gather",
-            [np.nan, 0.0],
-            self._node("Where", is_sound, [1], gap),
-            name=f'column "{column.name}" must be {meaning(column)}',
-        )
-        return self._node("Where", is_sound, text, [""]), self._as_block(blank)
+
+    def _or_stop(self, values: NDArray[Any], places: str, column: Column, wanted: str) -> str:
+        """A place past the end stops the run, with an error that quotes the node's name."""
+        return self._node("Gather", values, places, name=f'column "{column.name}" must be {wanted}')
 
     def _seconds(self, clock: str) -> Block:
         hours, rest = self._cut(clock, ":")
@@ -127,6 +130,40 @@ class Texts:
 
     def _matches(self, text: str, pattern: str) -> str:
         return self._node("RegexFullMatch", text, pattern=pattern)
+
+
+def _likely(key: str, steps: Steps) -> Iterator[str]:
+    """Spellings with one kind of slip. Outer plain spaces are already gone."""
+    for space in WHITE_SPACE[1:] if steps.trims else ():
+        yield from (key + space, space + key)
+    yield from (key.replace(plain, odd) for odd, plain in steps.swaps.items())
+    if steps.joins_spaces:
+        yield key.replace(" ", "  ")
+    if _may_have_period(key, steps):
+        yield f"{key}."
+
+
+def _any_spelling(keys: LevelKeys) -> Iterator[str]:
+    """Patterns for every text that the steps would turn into a key."""
+    steps, space = keys.steps, f"[{WHITE_SPACE}]"
+    alike = {
+        plain: f"[{plain}{''.join(odd for odd, own in steps.swaps.items() if own == plain)}]"
+        + "+" * (plain == " ")
+        for plain in steps.swaps.values()
+    }
+    each = [
+        "".join(alike.get(own) or re.escape(own) for own in key)
+        + "[.]?" * _may_have_period(key, steps)
+        for key in keys.codes
+        if key
+    ]
+    pairs = zip(itertools.accumulate(map(len, each)), each, strict=True)
+    for _, group in itertools.groupby(pairs, lambda pair: pair[0] // _PATTERN_LENGTH):
+        yield f"{space}*(?:{'|'.join(own for _, own in group)}){space}*"
+
+
+def _may_have_period(key: str, steps: Steps) -> bool:
+    return steps.drops_period and bool(re.search(LAST_PERIOD, f"{key}."))
 
 
 def meaning(column: Column) -> str:

@@ -2,6 +2,7 @@
 
 from hedgerow.exports.levels import LevelKeys
 from hedgerow.exports.sql.dialects import Dialect
+from hedgerow.exports.sql.query import Part, Query
 from hedgerow.tables.parsing.small_types import TRUTH_MEANINGS
 from hedgerow.tables.schema import Column, Notation
 from hedgerow.tables.values import GAP_WORDS
@@ -9,10 +10,17 @@ from hedgerow.tables.values import GAP_WORDS
 _COMMON_GAPS = ("", "na", "n/a", "nan", "null", "none", "?", "-")
 
 
-def level_key(dialect: Dialect, cell: str, keys: LevelKeys) -> str:
+def level_key(query: Query, cell: str, keys: LevelKeys) -> list[Part]:
+    dialect, steps = query.dialect, keys.steps
     text = f"CAST({cell} AS TEXT)"
-    text = dialect.trimmed(text) if keys.trims else text
-    return dialect.lowered(text, all(map(str.isascii, keys.codes))) if keys.lowers else text
+    text = dialect.trimmed(text) if steps.trims else text
+    parts: list[Part] = [
+        dialect.lowered(text, all(map(str.isascii, keys.codes))) if steps.lowers else text
+    ]
+    for template in dialect.tidying(steps):
+        earlier = query.add(parts)
+        parts = list(query.fill(template, *[earlier] * template.count("{}")).parts)
+    return parts
 
 
 def as_number(dialect: Dialect, cell: str, column: Column, is_brief: bool) -> str:
@@ -42,14 +50,13 @@ def as_number(dialect: Dialect, cell: str, column: Column, is_brief: bool) -> st
         is_clock = f"{text} LIKE '%:%' OR {text} LIKE '% day%'"
         value = f"CASE WHEN {is_clock} THEN {dialect.to_duration(text, failure)} ELSE {seconds} END"
     else:
-        value = f"CAST({cell} AS {dialect.double})"
-        plain = _plain_digits(dialect, word, notation)
-        if plain != word or dialect.name == "sqlite":
-            parsed = dialect.to_number(plain, failure)
-            if notation.has_shares:  # a bare 12 could be 12% or 1200%
-                is_sure = f"{word} LIKE '%!%%' ESCAPE '!' OR abs({parsed}) <= 1"
-                parsed = f"CASE WHEN {is_sure} THEN {parsed} ELSE {failure} END"
-            value = f"CASE WHEN {dialect.is_text(cell)} THEN {parsed} ELSE {value} END"
+        digits = word if notation.unit else text  # only a unit has a letter case that matters
+        parsed = dialect.to_number(_plain_digits(dialect, digits, notation), failure)
+        if notation.has_shares:  # a bare 12 could be 12% or 1200%
+            is_sure = f"{word} LIKE '%!%%' ESCAPE '!' OR abs({parsed}) <= 1"
+            parsed = f"CASE WHEN {is_sure} THEN {parsed} ELSE {failure} END"
+        typed = f"CAST({cell} AS {dialect.double})"
+        value = f"CASE WHEN {dialect.is_text(cell)} THEN {parsed} ELSE {typed} END"
     gaps = sorted({*(_COMMON_GAPS if is_brief else GAP_WORDS), *notation.gap_words})
     return f"CASE WHEN NOT {word} IN {dialect.members(gaps)} THEN {value} END"
 

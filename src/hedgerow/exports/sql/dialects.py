@@ -2,15 +2,17 @@
 
 import math
 import string
+from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
 from hedgerow.errors import HedgerowError
-from hedgerow.exports.levels import WHITE_SPACE
+from hedgerow.exports.levels import LAST_PERIOD, WHITE_SPACE, Steps
 
 _DAY, _CLOCK = "[0-9]{4}[-/][0-9]{1,2}[-/][0-9]{1,2}", "[0-9]+:[0-9]{2}(:[0-9]{2}([.][0-9]+)?)?"
 _ZONE = "(Z|[-+][0-9]{2}(:?[0-9]{2})?)"
+_NUMBER = "[-+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)?|[iI]nf(inity)?)"
 
 
 @dataclass(frozen=True)
@@ -61,8 +63,22 @@ class Dialect:
         return f"lower({text})"
 
     def trimmed(self, text: str) -> str:
-        others = "".join(f" || chr({ord(own)})" for own in WHITE_SPACE[1:])
-        return f"trim({text}, ' '{others})"
+        return f"trim({text}, {self._characters(WHITE_SPACE)})"
+
+    def tidying(self, steps: Steps) -> Iterator[str]:
+        """A template for each swap and so on, in which every `{}` is the text so far."""
+        if steps.swaps:
+            odd, plain = "".join(steps.swaps), "".join(steps.swaps.values())
+            yield f"translate({{}}, {self._characters(odd)}, {self.text(plain)})"
+        if steps.joins_spaces:
+            yield "regexp_replace({}, '  +', ' ', 'g')"
+        if steps.drops_period:
+            letter = self.text(r"\1")
+            yield f"regexp_replace({{}}, {self.text(LAST_PERIOD)}, {letter})"
+
+    def _characters(self, text: str) -> str:
+        """By their numbers, since they cannot be told by eye."""
+        return " || ".join(f"chr({ord(own)})" for own in text)
 
     def is_text(self, cell: str) -> str:
         raise NotImplementedError
@@ -72,7 +88,9 @@ class Dialect:
         return f"CAST({message} AS {self.double})"
 
     def to_number(self, text: str, failure: str) -> str:
-        return f"CAST({text} AS {self.double})"
+        """An engine reads more than predict does: 1_000 in DuckDB, and 0x10 in PostgreSQL."""
+        is_plain = self._matches(text, _NUMBER)
+        return f"CASE WHEN {is_plain} THEN CAST({text} AS {self.double}) ELSE {failure} END"
 
     def to_iso(self, text: str, order: str) -> str:
         """Text such as 31/1/2024 09:30, with the year moved to the front."""
@@ -166,8 +184,18 @@ class Sqlite(Dialect):
     def number(self, number: float) -> str:
         return repr(number).replace("nan", "NULL").replace("inf", "9e999")
 
-    def trimmed(self, text: str) -> str:
-        return f"trim({text}, char({', '.join(str(ord(own)) for own in WHITE_SPACE)}))"
+    def tidying(self, steps: Steps) -> Iterator[str]:
+        for odd, plain in steps.swaps.items():
+            yield f"replace({{}}, {self._characters(odd)}, {self.text(plain)})"
+        if steps.joins_spaces:  # each space gets a mark, and a space after a mark goes
+            yield "replace({}, ' ', char(32, 1))"
+            yield "replace({}, char(1, 32), '')"
+            yield "replace({}, char(1), '')"
+        if steps.drops_period:
+            yield "CASE WHEN {} GLOB '*[A-Za-z].' THEN rtrim({}, '.') ELSE {} END"
+
+    def _characters(self, text: str) -> str:
+        return f"char({', '.join(str(ord(own)) for own in text)})"
 
     def is_text(self, cell: str) -> str:
         return f"typeof({cell}) = 'text'"
@@ -180,7 +208,7 @@ class Sqlite(Dialect):
         return f"json_extract('0', {message})"  # a bad path, which the error quotes
 
     def to_number(self, text: str, failure: str) -> str:
-        number = super().to_number(text, failure)
+        number = f"CAST({text} AS {self.double})"
         return f"CASE WHEN {number} = {text} THEN {number} ELSE {failure} END"
 
     def to_iso(self, text: str, order: str) -> str:

@@ -52,10 +52,12 @@ class SqlTarget(Target):
     def _new_input(self, index: int) -> Part:
         column = self.schema.column(index)
         if column.kind == "category":
-            text = cells.level_key(self.dialect, self.cell(column.name), self._keys(index))
+            parts = cells.level_key(self.query, self.cell(column.name), self._keys(index))
         else:
-            text = cells.as_number(self.dialect, self.cell(column.name), column, self.is_readable)
-        return self.query.add([text], True, column.name if self.is_readable else None)
+            parts = [
+                cells.as_number(self.dialect, self.cell(column.name), column, self.is_readable)
+            ]
+        return self.query.add(parts, True, column.name if self.is_readable else None)
 
     def _new_code(self, index: int) -> Part:
         codes, gap = self._keys(index).codes, len(self.schema.column(index).levels)
