@@ -177,6 +177,19 @@ def test_groups_are_found_in_awkward_tables(method, twist, rng):
     assert adjusted_rand_score(truth, found.labels) > 0.9
 
 
+@pytest.mark.parametrize("method", ["kmeans", "dbscan"])
+@pytest.mark.parametrize(
+    ("levels", "shift", "all_columns"),
+    [(["f", "m"], 1, False), ([0, 1], 1, False), (["f", "m"], 0, True), (["f", "m"], 12, False)],
+)
+def test_a_label_beside_one_cloud_makes_no_clusters(method, levels, shift, all_columns, rng):
+    codes = rng.integers(2, size=300)
+    cells = rng.normal(size=(300, 2)) + rng.normal(size=(300, 1)) + shift * codes[:, None]
+    table = pl.DataFrame(cells).with_columns(sex=np.array(levels)[codes])
+    found = hedgerow.cluster(table, method=method, all_columns=all_columns)
+    assert found.has_real_clusters == (shift == 12)
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_the_spacing_of_ratings_makes_no_clusters(method, rng):
     ratings = (3 + rng.normal(size=(600, 1)) + rng.normal(0, 0.6, (600, 2))).round().clip(1, 5)

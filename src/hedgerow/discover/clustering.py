@@ -21,9 +21,9 @@ from hedgerow.discover.scaling import (
     fit_scale,
     map_places,
 )
-from hedgerow.discover.structure import telling_columns
+from hedgerow.discover.structure import lone_labels, telling_columns
 from hedgerow.engine.arrays import Floats, Longs
-from hedgerow.errors import HedgerowError, check_rules, chosen, counted
+from hedgerow.errors import HedgerowError, check_rules, chosen, counted, listed
 from hedgerow.files import PathLike, write_page
 from hedgerow.models.design import Design
 from hedgerow.models.distance_forms import NOISE, Centres
@@ -88,14 +88,15 @@ def cluster(
             telling = telling or list(range(every.schema.n_columns))
         rows = every if all_columns or not telling else every.only(telling)
         design, n_fitted, grouping = _fit(rows, method, request)
-        is_real = grouping.is_real and bool(telling)
+        doubt = _doubt(rows, method, request) if telling and grouping.is_real else None
+        is_real = grouping.is_real and bool(telling) and not doubt
         if rows is not every and not is_real:  # slices may as well be of every column
             design, n_fitted, grouping = _fit(rows := every, method, request)
         on_progress("assigning the rows")
         pipeline, added = _assigned(rows, design, grouping)
         on_progress("describing the clusters")
         clusters = describe(every, added["cluster"])
-    reason = (
+    reason = doubt or (
         grouping.reason if telling else "No two columns go together, and none falls into groups."
     )
     unused = [name for name in every.schema.names if name not in rows.schema.names]
@@ -134,6 +135,17 @@ def _fit(rows: Rows, method: str, request: Request) -> tuple[Design, int, Groupi
     if request.min_size:
         request = request._replace(min_size=max(2, request.min_size * len(sample) // rows.n_rows))
     return design, len(sample), fit(points, request)
+
+
+def _doubt(rows: Rows, method: str, request: Request) -> str | None:
+    """Why groups that seem real are not, if they vanish with the lone labels."""
+    lone = lone_labels(rows)
+    others = [at for at in range(rows.schema.n_columns) if at not in lone]
+    if not (lone and others):
+        return None
+    if _fit(rows.only(others), method, request._replace(k=None, radius=None))[2].is_real:
+        return None
+    return f"Only the values of {listed(rows.schema.names[at] for at in lone)} part the rows."
 
 
 def _assigned(rows: Rows, design: Design, grouping: Grouping) -> tuple[Pipeline, dict[str, Any]]:

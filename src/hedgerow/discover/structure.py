@@ -33,6 +33,23 @@ def telling_columns(rows: Rows) -> list[int]:
     return np.flatnonzero(is_telling).tolist()
 
 
+def lone_labels(rows: Rows) -> list[int]:
+    """Columns of labels, or of two values, that go with no other such column.
+
+    Their levels always lie apart, so they would make groups of any cloud.
+    """
+    matrix, categories = rows.take(rows.sample(_ROWS_SEEN)), rows.schema.categories
+    labels = [
+        at
+        for at, own in enumerate(matrix.T)
+        if at in categories or len(np.unique(known_values(own))) <= 2
+    ]
+    if not 0 < len(labels) <= _MOST_COLUMNS:
+        return []
+    related = _relations([_coded(matrix[:, at], True) for at in labels])
+    return [at for at, own in zip(labels, related, strict=True) if not own.any()]
+
+
 def _coded(cells: Floats, is_category: bool) -> Longs:
     """A few bins, none of them sparse."""
     n_bins = max(2, math.isqrt(len(cells) // 5))
