@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import hedgerow
-from hedgerow.files import whole_file
+from hedgerow.files import draft_folder, whole_file, whole_folder
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses mounts, fork and /dev/full")
 
@@ -167,6 +167,36 @@ def test_a_kill_at_any_line_of_a_save_leaves_only_whole_files(python, has_earlie
 def test_a_kill_at_any_line_leaves_the_earlier_folder_or_the_later(python):
     python(KILL_AT_EACH_LINE, SAVE="save_folder", EARLIER="True")
     assert {content(folder / "out") for folder in Path("killed").iterdir()} == {b"1", b"2"}
+    assert list(Path("killed").glob("*/.hedgerow-*"))
+    for folder in Path("killed").iterdir():
+        with whole_folder(folder / "out"):
+            pass
+        assert [own.name for own in folder.iterdir()] == ["out"]
+
+
+def test_only_a_dead_runs_draft_of_the_same_output_on_this_machine_is_cleared(monkeypatch):
+    def abandoned(path):
+        with draft_folder(path) as draft:
+            pass
+        draft.mkdir()
+        return draft
+
+    with monkeypatch.context() as patch:
+        patch.setattr("platform.node", lambda: "another machine")
+        kept = {abandoned("out")}
+    kept.add(abandoned("other"))
+    with draft_folder("out") as running:
+        stale = abandoned("out")
+        with draft_folder("out") as later:
+            assert set(stale.parent.iterdir()) == {*kept, running, later}
+
+
+def test_a_folder_is_replaced_where_the_system_cannot_swap_two(monkeypatch):
+    monkeypatch.setattr("hedgerow.files._exchange", lambda *paths: False)
+    for text in ("earlier", "later"):
+        with whole_folder("out") as draft:
+            (draft / "part-0.parquet").write_text(text)
+    assert [content(own) for own in Path().iterdir()] == [b"later"]
 
 
 @pytest.mark.parametrize("has_nameless_files", [False, True])

@@ -3,10 +3,12 @@
 import contextlib
 import ctypes
 import os
+import platform
 import re
 import secrets
 import shutil
 import sys
+import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO
@@ -17,6 +19,7 @@ PathLike = str | os.PathLike[str]
 
 MARK, _PART = "_hedgerow", re.compile(r"part-\d+\.parquet")
 
+_DRAFT = ".hedgerow-{}.part"
 _DESCRIPTORS = Path("/proc/self/fd")
 _RENAME_EXCHANGE = 2
 
@@ -80,9 +83,7 @@ def whole_folder(path: PathLike) -> Iterator[Path]:
     """A folder for parts, which takes the place of `path` only once they are all there."""
     check_replaceable(path)
     final = Path(path).resolve()
-    draft, earlier = _draft_beside(final), _draft_beside(final)
-    try:
-        draft.mkdir()
+    with draft_folder(path) as draft:
         (draft / MARK).touch()
         yield draft
         for unfinished in draft.glob(".*"):  # by a writer that was killed
@@ -92,16 +93,58 @@ def whole_folder(path: PathLike) -> Iterator[Path]:
         else:
             shutil.copymode(final, draft)
             if not _exchange(draft, final):
-                final.rename(earlier)
-                draft.rename(final)
+                _exchange_in_steps(draft, final)
+
+
+@contextlib.contextmanager
+def draft_folder(path: PathLike) -> Iterator[Path]:
+    """A new folder beside `path`, which is removed afterwards unless it has been renamed.
+
+    A folder cannot be nameless, so a kill leaves it. The next run for the same path clears it.
+    """
+    final = Path(path).resolve()
+    # Another machine's drafts are left alone, since its locks may not be seen from here.
+    tag = f"{zlib.crc32(os.fsencode(f'{platform.node()}/{final.name}')):08x}-"
+    draft = _draft_beside(final, tag)
+    try:
+        for other in final.parent.glob(_DRAFT.format(f"{tag}*")):
+            with _locked(other) as is_abandoned:
+                if is_abandoned:
+                    shutil.rmtree(other, ignore_errors=True)
+        draft.mkdir()
+        with _locked(draft):
+            yield draft
         _sync_folder(final.parent)
     except OSError as error:
         raise _cannot_write(path, error) from error
     finally:
-        if earlier.exists() and not final.exists():
-            earlier.rename(final)
-        for own in (draft, earlier):
-            shutil.rmtree(own, ignore_errors=True)
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+@contextlib.contextmanager
+def _locked(folder: Path) -> Iterator[bool]:
+    """Whether the lock was free, and is now held. It ends with the process, however that ends."""
+    with contextlib.ExitStack() as stack:
+        is_held = False
+        with contextlib.suppress(OSError, ImportError):  # not every system has locks
+            import fcntl
+
+            descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+            stack.callback(os.close, descriptor)
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            is_held = True
+        yield is_held
+
+
+def _exchange_in_steps(draft: Path, final: Path) -> None:
+    """Meanwhile the earlier folder has a name that no run clears: it may be the only copy."""
+    earlier = _draft_beside(final)
+    try:
+        final.rename(earlier)
+        draft.rename(final)
+    finally:
+        if earlier.exists():
+            earlier.rename(draft if final.exists() else final)
 
 
 def _exchange(one: Path, other: Path) -> bool:
@@ -114,8 +157,8 @@ def _cannot_write(path: PathLike, error: OSError) -> HedgerowError:
     return HedgerowError(f"Cannot write {path}: {error.strerror or error}.")
 
 
-def _draft_beside(final: Path) -> Path:
-    return final.with_name(f".hedgerow-{secrets.token_hex(6)}.part")
+def _draft_beside(final: Path, tag: str = "") -> Path:
+    return final.with_name(_DRAFT.format(tag + secrets.token_hex(6)))
 
 
 def check_replaceable(path: PathLike, *inputs: object) -> None:

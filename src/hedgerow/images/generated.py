@@ -2,7 +2,6 @@
 
 import math
 import re
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from PIL import Image, ImageDraw
 
 from hedgerow.engine.arrays import Longs, Pixels
 from hedgerow.errors import counted, printable
-from hedgerow.files import PathLike
+from hedgerow.files import PathLike, draft_folder
 from hedgerow.images.likeness import Likeness
 from hedgerow.images.model import ImageGenerator
 from hedgerow.images.pages import as_address, as_image, enlarged
@@ -118,15 +117,15 @@ def write_folder(found: Generated, out: Path) -> None:
         re.sub(r"^[. ]|[^\w .()+-]", "_", own)[:60] or "_" for own in found.generator.classes or ()
     ]
     out = out.resolve()
-    with tempfile.TemporaryDirectory(prefix=".hedgerow-", dir=out.parent) as folder:
-        (draft := Path(folder, "pictures")).mkdir()
+    with draft_folder(out) as draft:
         for number, (pixels, at) in enumerate(zip(found.pixels, found.classes, strict=True), 1):
             (own := draft / names[at] if names else draft).mkdir(exist_ok=True)
             as_image(pixels).save(own / f"{number:05}.png")
         found.sheet().save(draft / SHEET)
-        for entry in list(draft.iterdir()) if out.exists() else ():
-            entry.rename(out / entry.name)
-        if not out.exists():
+        if out.exists():  # it may be the working folder, so it is filled and not replaced
+            for entry in list(draft.iterdir()):
+                entry.rename(out / entry.name)
+        else:
             draft.rename(out)
 
 

@@ -30,9 +30,15 @@ def generate(
     jobs: int | None = None,
     on_progress: Callable[[str], None] = lambda step: None,
 ) -> "Generated":
-    """`images` is a folder or an .npz file to learn from, or a saved generator.
+    """Make `count` new pictures like the given ones, with a convolutional GAN.
 
-    `out` is a new folder, which gets a PNG file for each picture and a contact sheet.
+    `images` is a folder or an .npz file to learn from, by class if it has classes, or else a
+    generator that `save` wrote, which is sampled without training. Training takes `steps` steps
+    or `budget` seconds, on pictures `image_size` pixels square.
+
+    `out` is a new or empty folder, which gets a PNG file for each picture and a contact sheet.
+    `report` takes an HTML page. The result has the `pixels`, their `classes` and, after training,
+    their `likeness` to held-out real pictures, which also tells of near copies.
     """
     check_rules(
         (1 <= count <= MOST_MADE, f"--count must be from 1 to {MOST_MADE:,}"),
