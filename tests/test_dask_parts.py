@@ -12,6 +12,7 @@ from polars.testing import assert_frame_equal
 import hedgerow
 from clusters import QUIET, eventually, in_parts, is_clear, killing_at, started
 from hedgerow import HedgerowError
+from hedgerow.distributed.sampling import chances
 from hedgerow.errors import Notice
 
 pytestmark = QUIET
@@ -168,6 +169,27 @@ def test_what_a_sample_would_miss(client, rng, tmp_path):
     ]
     assert model.record.rows == n_rows - 1
     assert any('score well: "once"' in own for own in model.cautions)
+
+
+def test_columns_that_the_sample_sees_as_empty_or_constant_are_used(client, rng, tmp_path):
+    n_rows = 30_000
+    unsampled = np.flatnonzero(chances(np.arange(n_rows) + 1, 0) > 3000 / n_rows)
+    table = pl.DataFrame({"x": rng.normal(size=n_rows)}).with_columns(
+        fee=pl.lit(None, pl.Float64), fault=0, alarm=pl.lit("NA"), site=pl.lit("a"), same=1.5
+    )
+    table, y = table.with_columns(void=pl.lit(None, pl.Float64)), table["x"].to_numpy().copy()
+    odd = {"fee": 2.5, "fault": 1, "alarm": "on", "site": "b"}
+    groups = rng.choice(unsampled, (len(odd), 200), replace=False)
+    for (name, value), rows in zip(odd.items(), groups, strict=True):
+        table = table.with_columns(table[name].scatter(np.sort(rows), value))
+        y[rows] += 30
+    folder = in_parts(table.with_columns(y=y), tmp_path / "t")
+    settings = {"models": "boosting", "set": BRIEF | {"max_features": 1.0}}
+    model = hedgerow.train(folder, "y", scheduler=client, report=tmp_path / "r.html", **settings)
+    for rows in groups:
+        assert model.predict(table[rows]).mean() > 25
+    model.save(tmp_path / "model")
+    hedgerow.drift(tmp_path / "model", table[:500])
 
 
 @pytest.mark.parametrize("apart", ["copies", "group", "time"])

@@ -21,14 +21,11 @@ from hedgerow.distributed.pieces import Piece
 from hedgerow.distributed.residing import Residence
 from hedgerow.distributed.spread import Reading, Scoring, Spread
 from hedgerow.engine.arrays import Floats, Longs
-from hedgerow.engine.bins import find_edges
 from hedgerow.engine.boosting import leader, shards
 from hedgerow.engine.boosting.leaves import is_by_newton
 from hedgerow.engine.boosting.shards import Layout, Reply, Request
 from hedgerow.engine.boosting.state import Work
-from hedgerow.engine.boosting.table import Roles, bin_matrix, can_be_split, table_of_bins
-from hedgerow.engine.nodes import MAX_LEVELS
-from hedgerow.errors import HedgerowError
+from hedgerow.engine.boosting.table import Roles, bin_matrix, table_of_bins
 from hedgerow.models.boosted_trees import BoostedTrees
 from hedgerow.models.pipeline import Predictor
 from hedgerow.threads import run_all
@@ -58,18 +55,11 @@ class ShardedRun:
     """As `Run`, within `running`."""
 
     def __init__(self, spread: Spread, check: Check, task: Task, recipe: Recipe) -> None:
-        if not is_by_newton(task.loss.formula):
-            raise HedgerowError("its loss needs quantiles of all the rows, which no worker has")
+        assert is_by_newton(task.loss.formula)  # the others need quantiles of all the rows
         data, n_rows = spread.sample.data, spread.table.n_rows
-        scoring = spread.scoring(MAX_LEVELS, check)
-        matrix, roles = (
-            scoring.matrix(spread.sample),
-            Roles(task.directions, scoring.are_places, {}),
-        )
-        edges = find_edges(matrix, recipe.max_bins, 1)
-        bins = bin_matrix(matrix, edges)
-        usable = np.flatnonzero(can_be_split(bins, np.diff(edges.starts)))
-        table = table_of_bins([bins[:, :1]], edges, roles, usable)
+        scoring, edges, usable, one_row = spread.binning(recipe.max_bins, check)
+        roles = Roles(task.directions, scoring.are_places, {})
+        table = table_of_bins([one_row], edges, roles, usable)
         scale = weight_scale(data.weights_or_ones)
         rules = make_rules(task, recipe, data, n_rows, len(table.columns), scale)
         self._leader = leader.Leader(

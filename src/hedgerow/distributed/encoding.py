@@ -63,16 +63,12 @@ class Encoder(NamedTuple):
         """Those that have a target, a weight and a time. `reader` has the schema of the columns."""
         of_roles = Rereader(self.roles, reader.source)
         for cells, lines in batches:
-            roles, start = np.concatenate(list(of_roles.matrices(cells, lines))), 0
             numbers = (
                 np.arange(lines.start, lines.stop) if isinstance(lines, range) else np.array(lines)
             )
-            for matrix in reader.matrices(cells, lines):
-                own, start = slice(start, start + len(matrix)), start + len(matrix)
-                groups = self.group and _group_names(cells.get_column(self.group)[own])
-                rows = self._usable(
-                    matrix, roles[own], numbers[own], None if self.group is None else groups
-                )
+            for matrix, roles, own in reader.matrices_beside(of_roles, cells, lines):
+                groups = None if self.group is None else _group_names(cells[self.group][own])
+                rows = self._usable(matrix, roles, numbers[own], groups)
                 if len(rows.numbers):
                     yield rows
 

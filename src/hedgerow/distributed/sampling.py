@@ -21,6 +21,11 @@ class Drawn(NamedTuple):
     cells: pl.DataFrame
     numbers: Longs
 
+    @classmethod
+    def of(cls, batch: Batch) -> "Drawn":
+        """All of a piece's batch."""
+        return cls(batch.cells, np.arange(batch.lines[0], batch.lines[-1] + 1))
+
     def where(self, is_kept: np.ndarray | pl.Series) -> "Drawn":
         is_kept = np.asarray(is_kept)
         return Drawn(self.cells.filter(is_kept), self.numbers[is_kept])
@@ -63,7 +68,7 @@ def _of_piece(target: str, most_values: int, share: float, seed: int, piece: Pie
     check, samples = cancellation_check(), []
     for batch in piece.batches():
         check()
-        whole = Drawn(batch.cells, np.arange(batch.lines[0], batch.lines[-1] + 1))
+        whole = Drawn.of(batch)
         drawn = whole.where(chances(whole.numbers, seed) < share)
         samples.append(Sample(drawn, _firsts(whole, target, most_values)))
     return functools.reduce(functools.partial(_merged, target, most_values), samples)

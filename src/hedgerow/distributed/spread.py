@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,9 @@ from hedgerow.distributed.encoding import Barred, Encoder, Rows
 from hedgerow.distributed.lockers import Shared, cancellation_check
 from hedgerow.distributed.pieces import Piece, Pieces
 from hedgerow.distributed.sampling import chances
-from hedgerow.engine.arrays import Floats
+from hedgerow.engine.arrays import Floats, Longs, Octets
+from hedgerow.engine.bins import Edges, find_edges
+from hedgerow.engine.boosting.table import bin_matrix, can_be_split
 from hedgerow.engine.nodes import MAX_LEVELS
 from hedgerow.models.level_scores import LevelScores, level_codes
 from hedgerow.trees.categories import N_FOLDS, Codes, LevelOrdering, LevelSums, level_places
@@ -49,14 +51,34 @@ class Scoring(NamedTuple):
         return matrix
 
 
+class Binning(NamedTuple):
+    scoring: Scoring
+    edges: Edges
+    usable: Longs  # the columns that can be split
+    one_row: Octets
+
+
 @dataclass(eq=False)
 class Spread:
     cluster: Cluster
     table: Pieces
     reading: Reading
     sample: Rows  # of the rows that are fitted
+    rare: list[Rows]  # with values that the sample may lack
     on_progress: Callable[[str], None]
     _sums: dict[int, LevelSums] | None = None
+    _binnings: dict[int, Binning] = field(default_factory=dict)
+
+    def binning(self, max_bins: int, check: Check) -> Binning:
+        """Found once, for all of a search's fits."""
+        if max_bins not in self._binnings:
+            scoring = self.scoring(MAX_LEVELS, check)
+            matrix = np.concatenate(list(map(scoring.matrix, (self.sample, *self.rare))))
+            edges = find_edges(matrix, max_bins, 1)
+            bins = bin_matrix(matrix, edges)
+            usable = np.flatnonzero(can_be_split(bins, np.diff(edges.starts)))
+            self._binnings[max_bins] = Binning(scoring, edges, usable, bins[:, :1].copy())
+        return self._binnings[max_bins]
 
     def scoring(self, most_by_target: int, check: Check) -> Scoring:
         """As `LevelOrdering` would give on all the rows."""

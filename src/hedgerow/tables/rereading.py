@@ -42,6 +42,15 @@ class Rereader:
             parts = inputs if len(lines) <= step else [_part(cells, rows) for cells in inputs]
             yield self.schema.encode_cells(parts, len(lines[rows]))
 
+    def matrices_beside(
+        self, narrow: "Rereader", frame: Any, lines: Sequence[int]
+    ) -> Iterator[tuple[Matrix, Matrix, slice]]:
+        """Each matrix, the same rows as a reader of a few columns has them, and which they are."""
+        others, start = np.concatenate(list(narrow.matrices(frame, lines))), 0
+        for matrix in self.matrices(frame, lines):
+            rows, start = slice(start, start + len(matrix)), start + len(matrix)
+            yield matrix, others[rows], rows
+
     def check_columns(self, frame: Any) -> None:
         self._positions(frame)
 

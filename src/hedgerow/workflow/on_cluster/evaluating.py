@@ -94,11 +94,9 @@ def _of_piece(shared: Shared[tuple[Pipeline, Schema]], piece: Piece) -> Scored:
     reader, of_labels = Rereader(pipeline.schema, piece.source), Rereader(schema, piece.source)
     scored = None
     for cells, lines in piece.batches():
-        all_labels, start = np.concatenate(list(of_labels.matrices(cells, lines))), 0
-        for matrix in reader.matrices(cells, lines):
+        for matrix, labels, own in reader.matrices_beside(of_labels, cells, lines):
             check()
-            own, start = slice(start, start + len(matrix)), start + len(matrix)
-            labels, numbers = all_labels[own], lines[0] + np.arange(own.start, own.stop)
+            numbers = lines[0] + np.arange(own.start, own.stop)
             results, is_kept, n_unknown = results_of(
                 pipeline, pipeline.answers(matrix, 1), schema, labels
             )

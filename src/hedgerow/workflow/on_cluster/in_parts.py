@@ -25,9 +25,7 @@ from hedgerow.workflow.venues import Venue
 from hedgerow.workflow.workers import Workers
 
 _HELD_SHARE, _MOST_OF_SAMPLE = 0.2, 0.5
-_NEGLIGIBLE_SHARE = (
-    0.02  # of the rows: fitting again, to add fewer, would double the time for nothing
-)
+_NEGLIGIBLE_SHARE = 0.02  # of the rows: to add fewer, a second fit is not worth its time
 _BY_QUANTILES = ("absolute_error", "huber", "quantile")
 
 
@@ -141,13 +139,15 @@ class _ShardedFitter(Fitter):
 
     def _spread(self, fold: int | None) -> Spread:
         if fold not in self._spreads:
-            table, encoder, fitted, _ = self._sampled
+            table, encoder, fitted, rare, _ = self._sampled
             barred = Barred()
             if fold is not None:
                 fitted, held = map(fitted.of_rows, self.splits[fold])
                 barred = Barred.by(held, fitted, self.n_rows)
             reading = Reading(encoder, barred)
-            self._spreads[fold] = Spread(self._cluster, table, reading, fitted, self._on_progress)
+            self._spreads[fold] = Spread(
+                self._cluster, table, reading, fitted, rare, self._on_progress
+            )
         return self._spreads[fold]
 
 

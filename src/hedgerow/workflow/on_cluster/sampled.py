@@ -10,6 +10,7 @@ import polars as pl
 from hedgerow.distributed.cluster import Cluster
 from hedgerow.distributed.encoding import Encoder, Rows
 from hedgerow.distributed.pieces import Pieces, open_pieces
+from hedgerow.distributed.rarities import draw_rare_rows
 from hedgerow.distributed.sampling import Drawn, chances, draw_sample, sample_share
 from hedgerow.distributed.surveying import survey
 from hedgerow.engine.boosting.leader import MAX_ROWS
@@ -17,7 +18,7 @@ from hedgerow.errors import HedgerowError, counted, notify
 from hedgerow.tables.learning import learn_columns
 from hedgerow.tables.options import ReadOptions
 from hedgerow.tables.parsing.labels import are_row_numbers
-from hedgerow.tables.reading import Table, find_name
+from hedgerow.tables.reading import Table, find_name, find_names
 from hedgerow.tables.rereading import NEW_LEVEL
 from hedgerow.trees.targets import Labels
 from hedgerow.workflow.examples import MOST_CLASSES, Examples, Roles, group_numbers, load_examples
@@ -27,6 +28,7 @@ class Sampled(NamedTuple):
     table: Pieces
     encoder: Encoder
     rows: Rows
+    rare: list[Rows]  # for the bins alone, since they are no fair sample
     n_rows: int  # of the whole table, that can be learned from
 
 
@@ -45,11 +47,15 @@ def load_sampled(
         raise HedgerowError(f"{source.name} has over {MAX_ROWS:,} rows, which is the limit.")
     target = find_name(roles.target, names, source.name)
     drawn, firsts = draw_sample(cluster, pieces, target, MOST_CLASSES, seed)
+    is_whole = len(drawn.numbers) == pieces.n_rows
     shown = drawn if firsts is None else drawn.plus(_lacking(firsts, drawn, target))
+    unused = {target, *find_names(roles.ignore, names, source.name)}
+    used = [] if is_whole else [name for name in names if name not in unused]
+    if rare := draw_rare_rows(cluster, pieces, drawn, used, seed):
+        shown = shown.plus(rare.where(~np.isin(rare.numbers, shown.numbers)))
     table = _as_table(
         pieces, shown, {find_name(own, names, source.name) for own in filter(None, roles[:4])}
     )
-    is_whole = len(drawn.numbers) == pieces.n_rows
     examples = load_examples(table, roles, task, export_to, str if is_whole else _of_a_sample)
     encoder = _encoder(table, roles, examples)
     examples = examples._replace(data=examples.data.of_rows(np.arange(0)))  # frees its matrix
@@ -73,14 +79,17 @@ def load_sampled(
     kept = drawn.where(is_kept)
     if firsts is not None and encoder.outcome.classes:
         kept = kept.plus(_lacking(firsts, kept, target))
-    rows = _joined(list(encoder.rows([kept.batch], encoder.reader(replace(source)))))
+    reader = encoder.reader(replace(source))
+    rows = _joined(list(encoder.rows([kept.batch], reader)))
+    rare_rows = list(encoder.rows([rare.batch] if rare else [], reader))
     examples = examples._replace(
         data=rows.data,
         times=rows.times,
         groups=None if rows.groups is None else group_numbers(rows.groups),
         class_rows=found.class_rows,
     )
-    return examples, Sampled(pieces.of_columns(encoder.names), encoder, rows, examples.n_rows)
+    needed = pieces.of_columns(encoder.names)
+    return examples, Sampled(needed, encoder, rows, rare_rows, examples.n_rows)
 
 
 def _lacking(firsts: Drawn, drawn: Drawn, target: str) -> Drawn:
@@ -114,7 +123,6 @@ def _of_a_sample(words: str) -> str:
     """Rows that are left out are counted later, over the whole table."""
     if re.match(r"Left out [\d,]+ rows? with", words):
         return ""
-    words = words.replace("empty, so unused", "empty in the sample, so unused")
     return re.sub(r"(?<=\d) (rows?)\b", r" sampled \1", words)
 
 
