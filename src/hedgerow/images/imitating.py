@@ -9,10 +9,10 @@ from hedgerow.engine.arrays import Longs, Pixels
 from hedgerow.errors import HedgerowError
 from hedgerow.images import likeness
 from hedgerow.images.generated import Generated
+from hedgerow.images.labelling import Labelled, folds, labelled
 from hedgerow.images.likeness import Likeness
 from hedgerow.images.model import ImageGenerator, unpack_images
 from hedgerow.images.pictures import find_pictures
-from hedgerow.images.training import Labelled, folds, labelled
 from hedgerow.models.archive import open_archive
 from hedgerow.neural.adversarial import fit_generator
 from hedgerow.neural.classifiers import fit_small_net

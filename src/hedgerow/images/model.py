@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -59,7 +60,10 @@ class ImageModel(Finding):
         return np.array(self.classes).astype(np.int64 if are_whole else object)
 
     def read(
-        self, data: Any, jobs: int | None = None, on_progress: Any = lambda step: None
+        self,
+        data: Any,
+        jobs: int | None = None,
+        on_progress: Callable[[str], None] = lambda step: None,
     ) -> Loaded:
         """Of a folder or file that sets some pictures apart for testing, those."""
         main, testing = find_pictures(data)
@@ -68,6 +72,11 @@ class ImageModel(Finding):
     def answers(self, pixels: Pixels, jobs: int | None = None) -> Floats:
         with session(jobs=jobs):
             return probabilities_of(self.net, pixels, np.arange(len(pixels)))
+
+    def explained(self, pixels: Pixels, jobs: int | None = None) -> tuple[Floats, Floats]:
+        """The answers, and for each picture a coarse map of the evidence."""
+        with session(jobs=jobs):
+            return self.net.explained(pixels)
 
     def predict_proba(self, data: Any) -> Floats:
         """For the pictures of a folder, in order of their names, or of an .npz file."""

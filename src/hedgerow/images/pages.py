@@ -32,11 +32,9 @@ def enlarged(pixels: Pixels) -> Image.Image:
     return as_image(pixels).convert("RGB").resize((_SIDE, _SIDE), Image.Resampling.BICUBIC)
 
 
-def _tiles(model: ImageModel, loaded: Loaded, rows: Longs, captions: Sequence[str]) -> list[Tile]:
+def _tiles(loaded: Loaded, rows: Longs, maps: Floats, captions: Sequence[str]) -> list[Tile]:
     """Each picture, and beside it the same with a glow where the evidence is."""
-    if not len(rows):
-        return []
-    tiles, maps = [], model.net.evidence(loaded.pixels[rows])
+    tiles = []
     for row, caption, evidence in zip(rows.tolist(), captions, maps, strict=True):
         plain, lowest = enlarged(loaded.pixels[row]), np.median(evidence)
         shares = ((evidence - lowest) / (evidence.max() - lowest + 1e-12)).astype(np.float32)
@@ -71,7 +69,9 @@ def classifier_page(
             + f"{names[chosen[at]]} ({percent(answers[at].max())})"
             for at in places[:_SHOWN]
         ]
-        galleries[title] = _tiles(model, loaded, rows[places[:_SHOWN]], captions)
+        tiled = rows[places[:_SHOWN]]
+        maps = model.net.explained(loaded.pixels[tiled])[1] if len(tiled) else np.empty(0)
+        galleries[title] = _tiles(loaded, tiled, maps, captions)
     errors = np.bincount(np.append(truth[wrong], chosen[wrong]), minlength=len(names))
     shown = np.sort(np.argsort(-errors, kind="stable")[:_MOST_IN_A_MATRIX])
     counts = [
@@ -83,8 +83,11 @@ def classifier_page(
     )
 
 
-def explanation_page(finding: Finding, model: ImageModel, loaded: Loaded, answers: Floats) -> str:
+def explanation_page(
+    finding: Finding, model: ImageModel, loaded: Loaded, answers: Floats, evidence: Floats
+) -> str:
     shown = answers[:_MOST_EXPLAINED]
     captions = [f"{model.classes[own.argmax()]} ({percent(own.max())})" for own in shown]
-    gallery = {"Orange marks the evidence": _tiles(model, loaded, np.arange(len(shown)), captions)}
+    tiles = _tiles(loaded, np.arange(len(shown)), evidence[: len(shown)], captions)
+    gallery = {"Orange marks the evidence": tiles}
     return finding_page("Where the net looked", finding, {}, galleries=gallery)

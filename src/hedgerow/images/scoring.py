@@ -1,6 +1,6 @@
 """`predict`, `evaluate` and `explain` for pictures."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from hedgerow.engine.arrays import Floats
+from hedgerow.engine.arrays import Floats, Pixels
 from hedgerow.errors import HedgerowError, counted
 from hedgerow.files import PathLike, write_page
+from hedgerow.images.labelling import known_classes
 from hedgerow.images.model import ImageModel, accuracy_interval
 from hedgerow.images.pictures import Loaded
-from hedgerow.images.training import known_classes
 from hedgerow.models.combining import logs
 from hedgerow.report.finding import Finding, Grid
 from hedgerow.report.words import percent
@@ -31,13 +31,17 @@ _PLACES = np.array(
 )
 
 
+def _batches(loaded: Loaded, on_progress: Progress) -> Iterator[Pixels]:
+    for start in range(0, len(loaded.names), _AT_ONCE):
+        on_progress(f"scoring picture {start + 1:,} of {len(loaded.names):,}")
+        yield loaded.pixels[start : start + _AT_ONCE]
+
+
 def _scored(
     model: ImageModel, data: Any, jobs: int | None, on_progress: Progress
 ) -> tuple[Loaded, Floats]:
-    loaded, parts = model.read(data, jobs, on_progress), []
-    for start in range(0, len(loaded.names), _AT_ONCE):
-        on_progress(f"scoring picture {start + 1:,} of {len(loaded.names):,}")
-        parts.append(model.answers(loaded.pixels[start : start + _AT_ONCE], jobs))
+    loaded = model.read(data, jobs, on_progress)
+    parts = [model.answers(own, jobs) for own in _batches(loaded, on_progress)]
     return loaded, np.concatenate(parts)
 
 
@@ -142,8 +146,9 @@ def explain_images(
     model: ImageModel, data: Any, out: PathLike | None, jobs: int | None, on_progress: Progress
 ) -> ImageExplanation:
     """`out` is a table or, if its name ends in .html, a page of the pictures."""
-    loaded, answers = _scored(model, data, jobs, on_progress)
-    evidence = model.net.evidence(loaded.pixels)
+    loaded = model.read(data, jobs, on_progress)
+    parts = [model.explained(own, jobs) for own in _batches(loaded, on_progress)]
+    answers, evidence = map(np.concatenate, zip(*parts, strict=True))
     peaks = np.unravel_index(evidence.reshape(len(evidence), -1).argmax(axis=1), evidence.shape[1:])
     thirds = tuple((3 * (own + 0.5) / evidence.shape[1]).astype(int) for own in peaks)
     columns = {"image": loaded.names, "prediction": model.classes_[answers.argmax(axis=1)].tolist()}
@@ -154,7 +159,7 @@ def explain_images(
     if out is not None and Path(out).suffix.lower() == ".html":
         from hedgerow.images.pages import explanation_page
 
-        write_page(out, explanation_page(found, model, loaded, answers))
+        write_page(out, explanation_page(found, model, loaded, answers, evidence))
     elif out is not None:
         write_table(found.table, out)
     return found

@@ -1,6 +1,6 @@
 """`train` for pictures: a small net from nothing, or a linear layer on a pretrained one."""
 
-import hashlib
+import functools
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -14,8 +14,9 @@ from hedgerow.clock import Clock
 from hedgerow.engine.arrays import Floats, Longs
 from hedgerow.errors import HedgerowError, check_rules, counted, listed, needs_extra, notify
 from hedgerow.files import PathLike, write_page
-from hedgerow.images.model import MOST_CLASSES, MOST_SIDE, ImageModel, in_order_of_labels
-from hedgerow.images.pictures import Frame, Loaded, Pictures, find_pictures
+from hedgerow.images.labelling import Labelled, folds, known_classes, labelled
+from hedgerow.images.model import MOST_CLASSES, MOST_SIDE, ImageModel
+from hedgerow.images.pictures import Frame, find_pictures
 from hedgerow.neural.classifiers import Classifier, fit_small_net
 from hedgerow.neural.looping import device, session
 from hedgerow.report.assessment import Chart, Line
@@ -24,12 +25,6 @@ from hedgerow.report.assessment import Chart, Line
 _WORK = {"quick": 2e7, "normal": 1.2e8, "thorough": 6e8}
 _LONGEST_SIDE, _N_FOLDS, _MOST_HELD, _FEWEST_OF_A_CLASS = 64, 5, 5000, 2
 _STRENGTHS = (0.003, 0.03, 0.3, 3)
-
-
-class Labelled(NamedTuple):
-    loaded: Loaded
-    names: list[str]
-    classes: Longs  # -1 for a picture that has none
 
 
 class _Fitted(NamedTuple):
@@ -119,10 +114,8 @@ def train_images(
         shown = testing.load(frame, jobs, on_progress)
         rows, truth = known_classes(shown, model.classes)
         answers = model.answers(shown.pixels, jobs)[rows]
-        accuracy, validation = (
-            float((answers.argmax(axis=1) == truth).mean()),
-            f"{counted(len(rows), 'test picture')}",
-        )
+        accuracy = float((answers.argmax(axis=1) == truth).mean())
+        validation = counted(len(rows), "test picture")
         model = replace(model, score_estimate=accuracy, scored_on=len(rows), validation=validation)
     if out is not None:
         model.save(out)
@@ -142,40 +135,6 @@ def _check_classes(source: str, names: set[Any]) -> None:
             f"{source} has pictures of {len(names):,} classes, and needs 2 to {MOST_CLASSES:,}. "
             "Give a folder one subfolder for each, or an .npz file their labels as y."
         )
-
-
-def labelled(
-    pictures: Pictures, frame: Frame, jobs: int | None, on_progress: Callable[[str], None]
-) -> Labelled:
-    loaded = pictures.load(frame, jobs, on_progress)
-    names = in_order_of_labels({own for own in loaded.labels if own is not None})
-    rows, codes = known_classes(loaded, names) if names else (np.arange(len(loaded.names)), 0)
-    classes = np.full(len(loaded.names), -1)
-    classes[rows] = codes
-    return Labelled(loaded, names, classes)
-
-
-def known_classes(loaded: Loaded, names: list[str]) -> tuple[Longs, Longs]:
-    """The pictures of these classes, and their numbers."""
-    numbers = {own.casefold(): at for at, own in enumerate(names)} | {
-        own: at for at, own in enumerate(names)
-    }
-    codes = np.array(
-        [numbers.get(own or "", numbers.get((own or "").casefold(), -1)) for own in loaded.labels]
-    )
-    if len(others := np.flatnonzero(codes < 0)):
-        named = listed(loaded.names[at] for at in others)
-        notify(f"Left out {counted(len(others), 'picture')} with no class that is known: {named}.")
-    return np.flatnonzero(codes >= 0), codes[codes >= 0]
-
-
-def folds(examples: Labelled, n_folds: int, seed: int) -> Longs:
-    """Each class is dealt out evenly, and copies of a picture stay together. -1 for no class."""
-    digests = [hashlib.sha1(own, usedforsecurity=False).digest() for own in examples.loaded.pixels]
-    _, firsts, copies = np.unique(digests, return_index=True, return_inverse=True)
-    order = np.random.default_rng(seed).permutation(len(firsts))
-    order = order[np.argsort(examples.classes[firsts[order]], kind="stable")]
-    return np.where(examples.classes < 0, -1, (order.argsort() % n_folds)[copies])
 
 
 def _check_sizes(examples: Labelled, places: Longs) -> None:
@@ -237,7 +196,8 @@ def _fit_head(net: Classifier, examples: Labelled, seed: int, clock: Clock) -> _
     features, classes, places = (features - means) / spread, examples.classes[rows], places[rows]
     width = len(examples.names)
 
-    def held_out(strength: float, share: float = 1.0) -> Floats:
+    @functools.cache
+    def held_out(strength: float, share: float) -> Floats:
         answers = np.full((len(rows), width), 1 / width)
         is_early = np.arange(len(rows)) < max(2 * width, share * len(rows))
         for fold in np.unique(places):
@@ -251,8 +211,7 @@ def _fit_head(net: Classifier, examples: Labelled, seed: int, clock: Clock) -> _
                 )
         return answers
 
-    tried = {own: held_out(own) for own in _STRENGTHS}
-    strength = min(tried, key=lambda own: log_loss(classes, tried[own]))
+    strength = min(_STRENGTHS, key=lambda own: log_loss(classes, held_out(own, 1.0)))
     line = LogisticRegression(C=strength, max_iter=500).fit(features, classes)
     weights = np.pad(line.coef_, ((int(width == 2), 0), (0, 0))) / spread
     offsets = np.pad(line.intercept_, (int(width == 2), 0)) - weights @ means
@@ -269,6 +228,5 @@ def _fit_head(net: Classifier, examples: Labelled, seed: int, clock: Clock) -> _
         "accuracy, %",
         [Line(sizes, rights, "held out", "marked")],
     )
-    return _Fitted(
-        net, rows, tried[strength], f"{_N_FOLDS} folds of {counted(len(rows), 'picture')}", curve
-    )
+    validation = f"{_N_FOLDS} folds of {counted(len(rows), 'picture')}"
+    return _Fitted(net, rows, held_out(strength, 1.0), validation, curve)

@@ -5,8 +5,7 @@ So the same layer, applied at each place of the map, shows where the net looked 
 
 import itertools
 import math
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
@@ -48,20 +47,18 @@ class Classifier(nn.Module):
     def summaries(self, pixels: Pixels) -> Floats:
         return self._over(pixels, self.features)
 
-    def evidence(self, pixels: Pixels) -> Floats:
-        """For each place, what it adds to the likeliest class's lead over the others."""
-
-        def of_batch(own: Tensor) -> Tensor:
-            found = self.feature_map(own)
-            weights = self.head.weight - self.head.weight.mean(0)
-            return torch.einsum(
-                "nfyx,nf->nyx", found, weights[self.head(found.mean((2, 3))).argmax(1)]
-            )
-
-        return self._over(pixels, of_batch)
+    @torch.no_grad()
+    def explained(self, pixels: Pixels) -> tuple[Floats, Floats]:
+        """The probabilities, and what each place adds to the likeliest class's lead."""
+        self.eval()
+        weights, shares, evidence = self.head.weight - self.head.weight.mean(0), [], []
+        for found in map(self.feature_map, batches(pixels)):
+            shares.append(self.head(found.mean((2, 3))).double().softmax(1))
+            evidence.append(torch.einsum("nfyx,nf->nyx", found, weights[shares[-1].argmax(1)]))
+        return torch.cat(shares).cpu().numpy(), torch.cat(evidence).cpu().numpy()
 
     @torch.no_grad()
-    def _over(self, pixels: Pixels, job: Any) -> Floats:
+    def _over(self, pixels: Pixels, job: Callable[[Tensor], Tensor]) -> Floats:
         self.eval()
         return np.concatenate([job(own).cpu().numpy() for own in batches(pixels)])
 
