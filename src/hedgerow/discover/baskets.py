@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,16 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from hedgerow.discover.items import table_items
 from hedgerow.engine.arrays import Ints, Longs
 from hedgerow.errors import HedgerowError, counted, listed, notify
-from hedgerow.report.words import cell_text
-from hedgerow.tables.frames import is_frame, is_gap, nameless_columns, polars_cells
+from hedgerow.tables.frames import is_frame, is_gap, nameless_columns
 from hedgerow.tables.options import ReadOptions
 from hedgerow.tables.parsing.labels import as_labels
-from hedgerow.tables.parsing.small_types import TRUTH_MEANINGS
-from hedgerow.tables.parsing.typed_column import TypedColumn, as_text
+from hedgerow.tables.parsing.typed_column import as_text
 from hedgerow.tables.reading import Table, is_path, read_cells
-from hedgerow.tables.schema import Column
 from hedgerow.tables.sources.lists import LISTS
 from hedgerow.tables.values import level_text
 
@@ -33,7 +31,7 @@ _DETAIL = re.compile(
     r"(?i)price|cost|count|qty|quant|amount|total|categ|type|group|date|time|status"
 )
 _NUMBERED = re.compile(r"(?i)(item|product|column|col)?[ _]?\(?s?\)?\d*")
-_ROWS_SEEN, _FEW_VALUES, _N_RANGES = 2000, 10, 4
+_ROWS_SEEN, _FEW_VALUES = 2000, 10
 
 
 class Baskets(NamedTuple):
@@ -150,13 +148,20 @@ def _of_table(table: Table, layout: Layout) -> Baskets:
         raise HedgerowError(f"There are no items in {source}. Add some rows.")
     item, basket = (own and table.name(own) for own in (layout.item, layout.basket))
     if layout.name in (None, "long") or basket or item:
-        found_basket, found_item = _long_columns(cells, basket, item, False)
-        if not (found_basket and found_item) and (listing := _listing(cells, item)):
+        is_asked = layout.name or basket or item
+        basket, found = _long_columns(cells, basket, item)
+        if basket and found:
+            return _of_long(table, basket, found)
+        if listing := _listing(cells, item):
             reading = f'one basket a row, in "{listing}"'
             return _of_listing(table, _with_header(cells, listing), reading)
-        basket, item = _long_columns(cells, basket, item, bool(layout.name or basket or item))
-        if basket and item:
-            return _of_long(table, basket, item)
+        if is_asked:
+            if not (pair := _only_pair(cells, basket, found)):
+                raise HedgerowError(
+                    "Name a long table's columns with --basket and --item, "
+                    f"of {listed(cells.columns)}."
+                )
+            return _of_long(table, *pair)
     if layout.name != "table" and not any(own.is_nested() for own in cells.dtypes):
         texts = {name: as_text(own) for name, own in nameless_columns(cells)}
         if _BASKET.search(key := cells.columns[0]) and texts[key].is_unique().all():
@@ -168,7 +173,8 @@ def _of_table(table: Table, layout: Layout) -> Baskets:
             header = [table.source.written_names.get(own, own) for own in texts]
             first = header if items.intersection(header) else []
             return _of_lists([first, *lines], source, "one basket a row")
-    return _of_ordinary(table, set(table.cells.columns) - set(cells.columns))
+    owners, labels, reading = table_items(table, set(table.cells.columns) - set(cells.columns))
+    return _coded(owners, labels, cells.height, source, reading)
 
 
 def _listing(cells: pl.DataFrame, item: str | None) -> str | None:
@@ -211,7 +217,7 @@ def _of_listing(table: Table, cells: pl.Series, reading: str) -> Baskets:
 
 
 def _long_columns(
-    cells: pl.DataFrame, basket: str | None, item: str | None, is_sure: bool
+    cells: pl.DataFrame, basket: str | None, item: str | None
 ) -> tuple[str | None, str | None]:
     """By their names or, of two columns, by the first holding many keys that each recur."""
     sizes = {
@@ -226,20 +232,23 @@ def _long_columns(
     for pattern in (_BASKET, _BUYER):
         fitting = [own for own in keys if pattern.search(own) and own not in named]
         basket = basket or max(fitting, key=lambda own: bool(_KEY.search(own)), default=None)
-    if len(sizes) == cells.width == 2:
-        first, second = cells.columns
-        first, second = (second, first) if item == first or basket == second else (first, second)
+    if pair := _only_pair(cells, basket, item):
+        first, second = pair
         has_keys = 1 < sizes[first] < min(50, len(cells) / _FEW_VALUES)
         has_items = len(cells) / sizes[second] > 3 and cells.n_unique() > 0.6 * len(cells)
-        if is_sure or (item and sizes[first] > 1) or (has_items and (basket or has_keys)):
-            return first, second
-    if is_sure and not (basket and item):
-        raise HedgerowError(
-            f"Name a long table's columns with --basket and --item, of {listed(cells.columns)}."
-        )
+        if (item and sizes[first] > 1) or (has_items and (basket or has_keys)):
+            return pair
     if basket and basket == item:
         raise HedgerowError("--basket and --item must name two different columns.")
     return basket, item
+
+
+def _only_pair(cells: pl.DataFrame, basket: str | None, item: str | None) -> tuple[str, str] | None:
+    """A table of just two plain columns has the basket first, unless either is known."""
+    if cells.width != 2 or any(own.is_nested() for own in cells.dtypes):
+        return None
+    first, second = cells.columns
+    return (second, first) if item == first or basket == second else (first, second)
 
 
 def _of_long(table: Table, basket: str, item: str) -> Baskets:
@@ -253,59 +262,3 @@ def _of_long(table: Table, basket: str, item: str) -> Baskets:
     owners = keys.drop_nulls().rank("dense").to_numpy().astype(np.int64)
     reading = f'a long table, with the basket in "{basket}" and the item in "{item}"'
     return _of_pairs(owners, labels, table.source.name, reading)
-
-
-def _of_ordinary(table: Table, ignored: set[str]) -> Baskets:
-    typed = table.typed(ignored)
-    notices = table.notices(typed)
-    unfit = [own.name for own in typed if own.type in ("identifier", "text", "other")]
-    if unfit:
-        notices.append(f"Left out {listed(unfit)}: identifiers and free text make no items.")
-    for notice in notices:
-        notify(notice)
-    typed = [own for own in typed if own.name not in unfit and own.type != "empty"]
-    marks = [_marks(own) for own in typed]
-    if all(own is not None for own in marks):
-        reading = "a table with a column for each item"
-        columns: Iterator[pl.Series] = (
-            pl.Series([None, own.name]).gather(is_bought.astype(np.uint8))
-            for own, is_bought in zip(typed, marks, strict=True)
-            if is_bought is not None
-        )
-    else:
-        reading = "a table, with each column's value as an item"
-        columns = (f"{own.name}=" + _values(own) for own in typed)
-    parts = [(own.is_not_null().arg_true().to_numpy(), own.drop_nulls()) for own in columns]
-    owners = np.concatenate([np.zeros(0, np.int64), *(own for own, _ in parts)])
-    labels = pl.concat([pl.Series(dtype=pl.String), *(own for _, own in parts)])
-    return _coded(owners, labels, len(table.cells), table.source.name, reading)
-
-
-def _marks(column: TypedColumn) -> Any:
-    """Whether each row has the item, if the column says no more than that."""
-    values = column.values.alias("")
-    if len(distinct := values.drop_nulls().unique()) > 3:
-        return None
-    words = as_text(distinct).str.to_lowercase()
-    meanings = TRUTH_MEANINGS | {"x": True, "?": False}
-    if not set(words) <= (meanings.keys() - {"y", "n", "yes", "no"}):
-        return None
-    present = distinct.filter([meanings[own] for own in words])
-    return values.is_in(present.implode()).fill_null(False).to_numpy()
-
-
-def _values(column: TypedColumn) -> pl.Series:
-    """Many numbers become a few ranges of about equal counts."""
-    values = column.values.alias("")
-    if column.type in ("category", "code") or values.n_unique() <= _FEW_VALUES:
-        return as_text(values)
-    kind, cells, _ = polars_cells(values)
-    is_known, own = ~np.isnan(cells), Column(column.name, kind or "number")
-    known = np.sort(cells[is_known]).astype(float)
-    highs = np.unique(known[np.arange(1, _N_RANGES + 1) * len(known) // _N_RANGES - 1])
-    lows = known[np.append(0, np.searchsorted(known, highs[:-1], "right"))]
-    ranges = [
-        " to ".join(dict.fromkeys(cell_text(own, end) for end in ends))
-        for ends in zip(lows.tolist(), highs.tolist(), strict=True)
-    ]
-    return pl.Series([*ranges, None]).gather(np.searchsorted(highs, cells))

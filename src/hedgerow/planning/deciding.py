@@ -11,8 +11,9 @@ from hedgerow.errors import HedgerowError, check_rules, chosen, notify
 from hedgerow.files import PathLike, write_page
 from hedgerow.planning import solving
 from hedgerow.planning.endings import ending_policy, with_rests
-from hedgerow.planning.process import Process, read_process
+from hedgerow.planning.process import Process
 from hedgerow.planning.solving import Solution
+from hedgerow.planning.transitions import read_process
 from hedgerow.report.plan import Plan
 from hedgerow.tables.options import Overrides, read_options
 from hedgerow.tables.reading import read_cells

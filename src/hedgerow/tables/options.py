@@ -45,9 +45,7 @@ class ReadOptions:
     decimal: str | None = None
     types: Mapping[str, str] = field(default_factory=dict)
     all_rows: bool = False  # no row of full width is taken for units, totals or notes
-    lists: Callable[[Any], bool] | None = (
-        None  # from its first lines, whether text is one list a line
-    )
+    lists: Callable[[Any], bool] | None = None  # whether the first lines are each a list
 
 
 def read_options(**overrides: Unpack[Overrides]) -> ReadOptions:

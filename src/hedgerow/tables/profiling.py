@@ -42,8 +42,7 @@ def profile(column: TypedColumn) -> ColumnProfile:
     if notation.convention not in (None, "."):
         found.written_with.append(MEANINGS[str(notation.convention)])
     if notation.unit and column.type == "number":
-        is_share = notation.unit == "%" and not notation.has_points
-        found.written_with.append("%, so 12% is 0.12" if is_share else notation.unit)
+        found.written_with.append("%, so 12% is 0.12" if notation.has_shares else notation.unit)
     if present.dtype.is_numeric() or present.dtype.is_temporal():
         _add_range(found, present)
     else:

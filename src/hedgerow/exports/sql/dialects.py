@@ -78,7 +78,7 @@ class Dialect:
 
     def _characters(self, text: str) -> str:
         """By their numbers, since they cannot be told by eye."""
-        return " || ".join(f"chr({ord(own)})" for own in text)
+        return " || ".join("' '" if own == " " else f"chr({ord(own)})" for own in text)
 
     def is_text(self, cell: str) -> str:
         raise NotImplementedError
