@@ -7,11 +7,13 @@ import scipy.sparse
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from sklearn.metrics import log_loss
 
 import naive_boosting
 from hedgerow import GradientBoostingClassifier, GradientBoostingRegressor
 from hedgerow.engine import bins
 from hedgerow.engine.boosting import rounds, state
+from hedgerow.engine.boosting.crews import crew_count
 from hedgerow.models.node_table import NodeTable
 
 PLAIN = {
@@ -186,6 +188,47 @@ def test_any_number_of_threads_gives_one_model(loss, rng, monkeypatch, make_fram
     for other in others:
         np.testing.assert_array_equal(other.predict_raw(frame), first.predict_raw(frame))
         np.testing.assert_array_equal(other.history_["train"], first.history_["train"])
+
+
+@pytest.mark.parametrize("table", ["levels", "sparse", "quantiles"])
+def test_any_number_of_crews_gives_one_model(table, rng, monkeypatch, make_frame):
+    """Each table has something that a tree overwrites: stand-ins, a spare line, or residuals."""
+    monkeypatch.setattr("hedgerow.trees.boosting_search.usable_cpus", lambda: 16)
+    X, y = coarse_table(rng, 12_000)
+    model = plain("log_loss", n_estimators=6)
+    if table == "quantiles":
+        model = plain("quantile", quantile=[0.1, 0.5, 0.9], n_estimators=6)
+    else:
+        y = y.argsort().argsort() * 5 // len(y)
+    if table == "levels":
+        levels = (rng.integers(4, size=len(y)) + 3 * y).astype(str)
+        X = make_frame({"c": np.char.add("c", levels)} | dict(zip("uvwxyz", X.T, strict=True)))
+    elif table == "sparse":
+        X = scipy.sparse.csr_array(X * (rng.random(X.shape) < 0.05))
+    found = []
+    for n_crews, n_threads in ((1, 1), (2, 2), (3, 3), (2, 4)):
+        monkeypatch.setattr("hedgerow.trees.boosting_run.crew_count", lambda *_, n=n_crews: n)
+        model.set_params(n_jobs=n_threads).fit(X, y)
+        found.append(np.append(model.predict_raw(X), model.history_["train"]))
+        np.testing.assert_array_equal(found[-1], found[0])
+
+
+def test_crews_are_for_small_tables_and_for_outputs_that_share_out_evenly():
+    assert crew_count(2, 26, 16_000, 16, 31) == crew_count(2, 3, 5000, 10, 31) == 2
+    assert crew_count(2, 3, 10**7, 20, 31) == crew_count(64, 1, 5000, 10, 31) == 1
+    assert crew_count(64, 26, 16_000, 16, 31) == 26
+    assert crew_count(64, 26, 1000, 10_000, 31) == 1  # their histograms would fill the memory
+
+
+@pytest.mark.parametrize("n_fitted", [999, 1024, 1030, 20_000])
+def test_the_history_is_the_log_loss_on_either_side_of_the_last_fitted_row(n_fitted, rng):
+    X, y = coarse_table(rng, n_fitted + 45)
+    parts = [(X[rows], y[rows] > 0) for rows in (slice(n_fitted), slice(n_fitted, None))]
+    model = plain("log_loss", n_estimators=3, early_stopping=False)
+    model.fit(*parts[0], eval_set=parts[1])
+    for name, (rows, truth) in zip(("train", "validation"), parts, strict=True):
+        expected = [log_loss(truth, own) for own in model.staged_predict_proba(rows)]
+        np.testing.assert_allclose(model.history_[name], expected, rtol=1e-10)
 
 
 def test_the_leader_does_the_work_of_helpers_that_never_come(rng, monkeypatch):

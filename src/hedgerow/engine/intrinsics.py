@@ -95,9 +95,9 @@ def raise_to(context: Any, builder: Any, sig: Any, longs: Any, at: Any, value: A
 
 @operation(lambda longs, at: types.int64)
 def increment(context: Any, builder: Any, sig: Any, longs: Any, at: Any) -> Any:
-    """Add one to `longs[at]`, atomically. Returns what it was."""
+    """Add one to `longs[at]`, atomically and as a `release`. Returns what it was."""
     pointer = address(context, builder, sig, longs, at, _I64(1))
-    return builder.atomic_rmw("add", pointer, _I64(1), "monotonic")
+    return builder.atomic_rmw("add", pointer, _I64(1), "release")
 
 
 @operation(lambda: types.none)

@@ -26,9 +26,9 @@ Lanes = Any  # for annotations: lanes exist only inside compiled code
 _I1, _I16, _I32, _I64 = map(ir.IntType, (1, 16, 32, 64))
 
 
-def has_avx512() -> bool:
+def has_avx512(part: str = "f") -> bool:
     """Whether `compress` and `pick` are single instructions on the kernels' CPU."""
-    return "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+    return f"+avx512{part}" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 
 
 class LanesType(types.Type):
@@ -186,7 +186,7 @@ def multiply_add(context: Any, builder: Any, sig: Any, *operands: Any) -> Any:
     return call(builder, f"llvm.fma.{_suffix(a.type)}", a.type, a, b, c)
 
 
-@operation(lambda lanes, dtype: LanesType(dtype.instance_type))
+@operation(lambda lanes, dtype: LanesType(dtype.instance_type, lanes.width))
 def convert(context: Any, builder: Any, sig: Any, lanes: Any, dtype: Any) -> Any:
     """The same numbers in another type. Floats are truncated, and must fit."""
     source, target = sig.args[0].dtype, sig.return_type.dtype
@@ -245,6 +245,36 @@ def interleave(context: Any, builder: Any, sig: Any, a: Any, b: Any) -> Any:
     width = a.type.count
     picks = (at + side for at in range(width) for side in (0, width))
     return builder.shuffle_vector(a, b, _constant(_I32, picks))
+
+
+@operation(lambda lanes: types.UniTuple(LanesType(lanes.dtype, lanes.width // 2), 2))
+def separate(context: Any, builder: Any, sig: Any, lanes: Any) -> Any:
+    """The reverse of `interleave`."""
+    picks = (_constant(_I32, range(side, lanes.type.count, 2)) for side in (0, 1))
+    sides = [builder.shuffle_vector(lanes, lanes, own) for own in picks]
+    return context.make_tuple(builder, sig.return_type, sides)
+
+
+@operation(lambda lanes: LanesType(lanes.dtype))
+def head(context: Any, builder: Any, sig: Any, lanes: Any) -> Any:
+    """The first sixteen of more lanes."""
+    return _slice(builder, lanes, 0, WIDTH)
+
+
+@operation(lambda lanes: lanes)
+def last(context: Any, builder: Any, sig: Any, lanes: Any) -> Any:
+    """The last lane in every lane."""
+    return builder.shuffle_vector(lanes, lanes, _constant(_I32, [WIDTH - 1] * WIDTH))
+
+
+@operation(lambda lanes: lanes)
+def running_sums(context: Any, builder: Any, sig: Any, lanes: Any) -> Any:
+    """Of integers: each lane plus all those before it."""
+    for shift in (1, 2, 4, 8):
+        picks = _constant(_I32, range(WIDTH - shift, 2 * WIDTH - shift))
+        earlier = builder.shuffle_vector(ir.Constant(lanes.type, None), lanes, picks)
+        lanes = builder.add(lanes, earlier)
+    return lanes
 
 
 @operation(lambda array, at, lanes: types.none)
@@ -327,6 +357,23 @@ def gather(
 def on_avx512(context: Any, builder: Any, sig: Any) -> Any:
     """`has_avx512`, as a constant inside a kernel."""
     return context.get_constant(types.boolean, has_avx512())
+
+
+@operation(lambda: types.boolean)
+def can_place_bits(context: Any, builder: Any, sig: Any) -> Any:
+    """Whether `bit_places` is a single instruction on the kernels' CPU."""
+    return context.get_constant(types.boolean, has_avx512("vbmi2"))
+
+
+@operation(lambda word: LanesType(types.uint8, 64))
+def bit_places(context: Any, builder: Any, sig: Any, word: Any) -> Any:
+    """64 lanes that begin with the places of the bits set. Call it only if `can_place_bits()`."""
+    places = _constant(ir.IntType(8), range(64))
+    if not has_avx512("vbmi2"):
+        return places
+    mask = builder.bitcast(word, ir.VectorType(_I1, 64))
+    name = "llvm.experimental.vector.compress.v64i8"
+    return call(builder, name, places.type, places, mask, places)
 
 
 @operation(lambda table, places: table if table.dtype == types.float64 else None)

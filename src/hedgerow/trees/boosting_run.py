@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedgerow.engine.arrays import Floats
+from hedgerow.engine.boosting.crews import crew_count
 from hedgerow.engine.boosting.rounds import Booster
 from hedgerow.engine.boosting.state import MAX_LEAVES, Rules, new_rows
 from hedgerow.engine.boosting.table import bin_table
@@ -55,13 +56,17 @@ class Run:
     ) -> None:
         loss, parts = task.loss, [fitted] if watched is None else [fitted, watched]
         matrices, roles, self._transforms = prepare_columns(parts, task.directions, task.earlier)
-        n_cells = fitted.schema.n_columns * fitted.n_rows
+        n_columns = fitted.schema.n_columns
+        n_cells = n_columns * fitted.n_rows
         n_threads = min(n_threads, MAX_MEMBERS, max(1, n_cells // _CELLS_FOR_EACH_THREAD))
+        n_leaves = min(recipe.max_leaf_nodes or MAX_LEAVES, fitted.n_rows)
+        n_crews = crew_count(n_threads, len(loss.shapes), fitted.n_rows, n_columns, n_leaves)
         table = bin_table(
             matrices,
             recipe.max_bins,
             recipe.min_samples_leaf,
             roles,
+            n_threads // n_crews,
             n_threads,
         )
 
@@ -79,7 +84,9 @@ class Run:
         rows = new_rows(fitted.n_rows, targets, weights, scores, loss.formula)
 
         rules = make_rules(task, recipe, fitted, fitted.n_rows, len(table.columns), self._scale)
-        self._booster = Booster(rules, table, rows, np.array(loss.shapes), task.n_earlier_rounds)
+        self._booster = Booster(
+            rules, table, rows, np.array(loss.shapes), task.n_earlier_rounds, n_crews
+        )
         self.helped = self._booster.helped
         self._task, self._losses = task, [np.empty((0, len(parts)))]
         self._weights = np.array([part.total_weight / self._scale for part in parts])

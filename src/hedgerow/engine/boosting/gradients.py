@@ -12,6 +12,7 @@ from hedgerow.engine.replay import add_leaf_values
 
 # With more rows, each hessian is only a few units, and rounding to the nearest would be biased.
 _BITS_BEFORE_DITHER = 26
+_PRODUCT_ROWS = 512 * WIDTH  # each lane then stays below 2 ** 513
 
 
 @inline
@@ -21,8 +22,14 @@ def find_gradients(rules: Rules, rows: Rows, orders: Record, block: int, as_floa
     output, shape, salt = orders["output"], orders["shape"], orders["salt"]
     magnitudes = hessians = fitted_loss = held_loss = lanes.repeat(0.0)
     gradient_total = mass_total = lanes.repeat(np.int64(0))
+    factors = lanes.repeat(1.0)
     for at in range(rows.bounds[block], rows.bounds[block + 1], WIDTH):
-        gradient, hessian, loss = _derivatives(rules, rows, output, shape, at)
+        gradient, hessian, loss, factor = _derivatives(rules, rows, output, shape, at)
+        if rules.loss == LOGISTIC:
+            # Like rows share one logarithm, since it would cost as much as all the rest.
+            factors *= factor
+            if _ends_product(rows, at, rows.bounds[block + 1]):
+                loss, factors = loss + log(factors), lanes.repeat(1.0)
         if len(rows.weights):
             weight = load(rows.weights, at)
             gradient, hessian, loss = gradient * weight, hessian * weight, loss * weight
@@ -52,37 +59,50 @@ def find_gradients(rules: Rules, rows: Rows, orders: Record, block: int, as_floa
 
 
 @inline
+def _ends_product(rows: Rows, at: int, stop: int) -> bool:
+    """Whether the next sixteen rows count otherwise than these, or the product grows too large."""
+    following = at + WIDTH
+    is_by_edge = abs(following - rows.n_fitted) <= WIDTH or following + WIDTH > rows.n_rows
+    return (
+        len(rows.weights) > 0 or is_by_edge or following == stop or following % _PRODUCT_ROWS == 0
+    )
+
+
+@inline
 def _derivatives(
     rules: Rules, rows: Rows, output: int, shape: float, at: int
-) -> tuple[Lanes, Lanes, Lanes]:
-    """The gradient, hessian and loss of sixteen rows, unweighted."""
+) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """The gradient, hessian and loss of sixteen rows, unweighted, and a factor from 1 to 2.
+
+    The factor's logarithm is the rest of the loss.
+    """
     target, score, one = load(rows.targets, at), load(rows.scores, (output, at)), lanes.repeat(1.0)
     error = score - target
     if rules.loss == SQUARED:
-        return error, one, 0.5 * error * error
+        return error, one, 0.5 * error * error, one
     if rules.loss == LOGISTIC:
         # In terms of the less likely class, whose chance keeps its precision however small.
         odds = exp(-1.0 * magnitude(score))
         likelier = 1.0 / (1.0 + odds)
         is_wrong, sign = (score > 0.0) ^ (target > 0.5), 1.0 - 2.0 * target
-        loss = log(1.0 + odds) + where(is_wrong, magnitude(score), 0.0)
-        return sign * where(is_wrong, likelier, odds * likelier), odds * likelier * likelier, loss
+        slope = sign * where(is_wrong, likelier, odds * likelier)
+        return slope, odds * likelier * likelier, where(is_wrong, magnitude(score), 0.0), 1.0 + odds
     if rules.loss == SOFTMAX:
         surprise, is_class = load(rows.normalisers, at) - score, target == output
         chance, n_classes = exp(-1.0 * surprise), len(rows.scores)
         hessian = chance * magnitude(1.0 - chance) * (n_classes / (n_classes - 1))
-        return where(is_class, chance - 1.0, chance), hessian, where(is_class, surprise, 0.0)
+        return where(is_class, chance - 1.0, chance), hessian, where(is_class, surprise, 0.0), one
     if rules.loss == QUANTILE:
         slope = where(error > 0.0, 1.0 - shape, where(error < 0.0, -shape, 0.0))
-        return slope, one, slope * error
+        return slope, one, slope * error, one
     if rules.loss == HUBER:
         slope = clip(error, -rules.reported_width, rules.reported_width)
-        return clip(error, -shape, shape), one, slope * (error - 0.5 * slope)
+        return clip(error, -shape, shape), one, slope * (error - 0.5 * slope), one
     # Tweedie's family, from Poisson at power 1 to gamma at 2.
     rising, falling = exp((2 - shape) * score), target * exp((1 - shape) * score)
     loss = score if shape == 2 else rising * (1 / (2 - shape))
     loss -= target * score if shape == 1 else falling * (1 / (1 - shape))
-    return rising - falling, (2 - shape) * rising + (shape - 1) * falling, loss
+    return rising - falling, (2 - shape) * rising + (shape - 1) * falling, loss, one
 
 
 @inline

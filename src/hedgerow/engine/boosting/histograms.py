@@ -11,9 +11,9 @@ from hedgerow.engine.boosting.table import NOT_DERIVED, STRIDE, STRIP, Entries, 
 from hedgerow.engine.boosting.team import share
 from hedgerow.engine.compiling import inline
 from hedgerow.engine.intrinsics import prefetch
-from hedgerow.engine.lanes import WIDTH, item, load, load_pair, store
+from hedgerow.engine.lanes import WIDTH, item, load, load_pair, store, where
 
-_load_strip = lanes.loader(STRIP)
+_load_strip, _load_pairs = lanes.loader(STRIP), lanes.loader(2 * WIDTH)
 _AHEAD = 24  # rows
 _PASS = 10  # bundles
 _CACHED_BYTES = 1 << 22
@@ -129,18 +129,27 @@ def sum_up(
         store(tally, target, load_pair(tally, target) + load_pair(tally, source))
 
     for column in table.columns[start["column"] : end["column"]]:
-        own, size = tally[2 * column["tally"] :], column["n_bins"] + 1
-        gradients, masses = histogram[0, column["first"] :], histogram[1, column["first"] :]
-        gradient = mass = 0
-        for at in range(size):
-            gradient, mass = gradient + item(own, 2 * at), mass + item(own, 2 * at + 1)
-            gradients[at], masses[at] = gradient, mass
-        if column["derived"] != NOT_DERIVED:
-            gradient, mass = leaf["gradient"] - gradient, leaf["mass"] - mass
-            for at in range(np.uint64(column["derived"]), np.uint64(size)):
-                gradients[at] += gradient
-                masses[at] += mass
+        _sum_column(column, leaf, tally, histogram)
     _empty(table, group, tally, tally, False)
+
+
+@inline
+def _sum_column(column: Record, leaf: Record, tally: Longs, histogram: Longs) -> None:
+    """Write its running sums. This spoils a few places after them, so columns go in order."""
+    first, size = column["first"], column["n_bins"] + 1
+    gradients = masses = lanes.repeat(np.int64(0))
+    for at in range(0, size, WIDTH):
+        own_gradients, own_masses = lanes.separate(_load_pairs(tally, 2 * (column["tally"] + at)))
+        gradients = lanes.last(gradients) + lanes.running_sums(own_gradients)
+        masses = lanes.last(masses) + lanes.running_sums(own_masses)
+        store(histogram, (0, first + at), gradients)
+        store(histogram, (1, first + at), masses)
+    if column["derived"] != NOT_DERIVED:
+        for line, total in enumerate((leaf["gradient"], leaf["mass"])):
+            rest = total - item(histogram, (line, first + size - 1))
+            for at in range(0, size, WIDTH):
+                added = where(lanes.numbers() >= column["derived"] - at, rest, 0)
+                store(histogram, (line, first + at), load(histogram, (line, first + at)) + added)
 
 
 @inline

@@ -5,11 +5,12 @@ import functools
 import math
 import time
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from hedgerow.engine.arrays import Floats
-from hedgerow.engine.boosting import state, team
+from hedgerow.engine.arrays import Floats, Longs
+from hedgerow.engine.boosting import crews, state, team
 from hedgerow.engine.boosting.growing import grow_tree
 from hedgerow.engine.boosting.leaves import value_leaves
 from hedgerow.engine.boosting.quantiles import huber_width
@@ -20,43 +21,66 @@ from hedgerow.engine.compiling import inline, kernel
 from hedgerow.engine.elementary import WHOLE_BITS
 from hedgerow.engine.nodes import LEAF_TAG, NODE, SUBSET, Summaries, Trees
 from hedgerow.engine.randomness import GOLDEN_RATIO, scrambled
-from hedgerow.threads import beside
+from hedgerow.threads import beside, run_all
 
 _BATCH_SECONDS = 0.1
 _BATCH_LEAVES = 1 << 14
 _LEAST_UNIT = 2.0**-900
 
 
+class _Jobs(NamedTuple):
+    """Of one batch of trees."""
+
+    queue: Longs
+    stop: int
+    n_pieces: int
+    first_tree: int
+    grows: bool  # or else it only measures the loss
+
+
 class Booster:
     """One sequence of rounds. `shapes` has the loss's parameter for each output."""
 
-    def __init__(self, rules: Rules, table: Table, rows: Rows, shapes: Floats, first_round: int):
-        self._work = state.new_work(rules, table, rows, shapes, rules.max_leaves)
+    def __init__(
+        self,
+        rules: Rules,
+        table: Table,
+        rows: Rows,
+        shapes: Floats,
+        first_round: int,
+        n_crews: int = 1,
+    ) -> None:
+        first = state.new_work(rules, table, rows, shapes, rules.max_leaves)
+        self._crews = [first, *(state.new_crew(first) for _ in range(n_crews - 1))]
+        for work in self._crews:
+            work.tree.orders["n_other_crews"] = n_crews - 1
+        self._max_leaves, self._n_pieces = rules.max_leaves, n_crews * (rules.loss == SOFTMAX)
         self._n_outputs, self._first_tree = len(shapes), first_round * len(shapes)
-        self._n_trees, self._batch_size = 0, 1
+        self._n_trees, self._batch_size = 0, n_crews
         self._batches: list[Grown] = []
 
     def helped(self) -> contextlib.AbstractContextManager[None]:
-        """Within this, a thread for each further group of columns helps with the rounds."""
-        work, nothing = self._work, state.new_grown(0, 1)
-        _boost(0, 0, False, work, nothing)  # so that no helper is caught compiling
+        """Within this, a thread for each further group of columns helps each crew."""
+        nothing = self._jobs(0, grows=False), state.new_grown(0, 1)
+        _boost(0, self._crews[0], *nothing)  # so that no helper is caught compiling
         helpers = [
-            functools.partial(_boost, member, 0, False, work, nothing)
+            functools.partial(_boost, member, work, *nothing)
+            for work in self._crews
             for member in range(1, len(work.table.groups) - 1)
         ]
-        return beside(helpers, functools.partial(team.dismiss, work.board))
+        return beside(helpers, lambda: team.dismiss(*(work.board for work in self._crews)))
 
     def advance(self, n_rounds: int) -> Floats:
         """Grow rounds. Returns the total fitted and held-out loss as it was before each."""
         losses, n_left = [], n_rounds * self._n_outputs
-        most_trees = max(1, _BATCH_LEAVES // self._work.rules.max_leaves)
+        most_trees = max(len(self._crews), _BATCH_LEAVES // self._max_leaves)
         while n_left:
             started, n_trees = time.perf_counter(), min(n_left, self._batch_size, most_trees)
             self._batches.append(trimmed(self._batch(n_trees, grows=True)))
             losses.append(self._batches[-1].losses)
             self._n_trees, n_left = self._n_trees + n_trees, n_left - n_trees
             pace = n_trees / (time.perf_counter() - started)
-            self._batch_size = max(1, int(_BATCH_SECONDS * pace))
+            self._batch_size = max(len(self._crews), int(_BATCH_SECONDS * pace))
         return np.asarray(np.concatenate(losses).reshape(n_rounds, -1, 2).sum(axis=1))
 
     def losses(self) -> Floats:
@@ -68,9 +92,18 @@ class Booster:
         return first_trees(self._batches, n_rounds * self._n_outputs)
 
     def _batch(self, n_trees: int, grows: bool) -> Grown:
-        grown = state.new_grown(n_trees, self._work.rules.max_leaves if grows else 1)
-        _boost(0, self._first_tree + self._n_trees, grows, self._work, grown)
+        jobs = self._jobs(n_trees, grows)
+        grown = state.new_grown(n_trees, self._max_leaves if grows else 1)
+        run_all(lambda work: _boost(0, work, jobs, grown), self._crews, len(self._crews))
         return grown
+
+    def _jobs(self, n_trees: int, grows: bool) -> _Jobs:
+        tree = self._first_tree + self._n_trees
+        first, stop = (
+            crews.first_job_of(own, self._n_outputs, self._n_pieces)
+            for own in (tree, tree + n_trees)
+        )
+        return _Jobs(crews.new_queue(first), stop, self._n_pieces, tree, grows)
 
 
 def trimmed(grown: Grown) -> Grown:
@@ -99,29 +132,38 @@ def first_trees(batches: Sequence[Grown], n_trees: int) -> Trees:
 
 
 @kernel
-def _boost(member: int, first_tree: int, grows: bool, work: Work, grown: Grown) -> None:
-    """Member 0 leads, and overwrites `grown`. The others help it."""
+def _boost(member: int, work: Work, jobs: _Jobs, grown: Grown) -> None:
+    """Member 0 leads its crew, and overwrites its trees' lines of `grown`. The others help it."""
     if member:
         assist(member, work)
         return
-    rules, rows, tree = work.rules, work.rows, work.tree
-    orders = tree.orders[0]
-    for line in range(len(grown.sizes)):
-        output = begin_tree(work, first_tree + line)
-        if rules.loss == HUBER:
-            orders["shape"] = huber_width(rows, tree.shapes[output])
-        if rules.loss == SOFTMAX and output == 0:
+    job = crews.take_job(jobs.queue)
+    while job < jobs.stop:
+        piece, number = crews.begin_job(jobs.queue, job, len(work.tree.shapes), jobs.n_pieces)
+        if piece >= 0:
+            work.tree.orders[0]["piece"] = piece
             run(NORMALISE, work)
-        while True:  # once, unless the last round's units no longer suit
-            run(GRADIENTS, work)
-            if add_blocks(work, grown.losses[line]):
-                break
-        if grows:
-            nodes, figures = grown.nodes[line], grown.figures[line]
-            n_leaves = grow_tree(work, nodes, figures)
-            value_leaves(work, n_leaves, nodes, figures)
-            grown.sizes[line] = 2 * n_leaves - 1
-            run(ADD_TREE, work)
+        else:
+            _make_tree(work, number, jobs.grows, grown, number - jobs.first_tree)
+        crews.finish_job(jobs.queue)
+        job = crews.take_job(jobs.queue)
+
+
+@inline
+def _make_tree(work: Work, number: int, grows: bool, grown: Grown, line: int) -> None:
+    output = begin_tree(work, number)
+    if work.rules.loss == HUBER:
+        work.tree.orders[0]["shape"] = huber_width(work.rows, work.tree.shapes[output])
+    while True:  # once, unless the last round's units no longer suit
+        run(GRADIENTS, work)
+        if add_blocks(work, grown.losses[line]):
+            break
+    if grows:
+        nodes, figures = grown.nodes[line], grown.figures[line]
+        n_leaves = grow_tree(work, nodes, figures)
+        value_leaves(work, n_leaves, nodes, figures)
+        grown.sizes[line] = 2 * n_leaves - 1
+        run(ADD_TREE, work)
 
 
 @inline

@@ -5,7 +5,7 @@ units chosen to fill 51 bits. The other is the *mass*: the hessian in units of i
 left, plus the number of rows.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -71,8 +71,8 @@ BLOCK = _record(
 # What the leader tells the others: first about the tree, then about the split.
 ORDERS = _record(
     128,
-    step=np.int64,  # for a shard, which has no board
-    output=np.int64,
+    step=np.int32,  # for a shard, which has no board
+    output=np.int32,
     salt=np.uint64,
     gradient_unit=np.float64,
     hessian_unit=np.float64,
@@ -85,6 +85,8 @@ ORDERS = _record(
     line=np.int64,
     n_toggles=np.int64,
     n_tallies=np.int64,
+    piece=np.int32,  # of the rows to normalise, among as many as there are crews
+    n_other_crews=np.int32,
     lists=np.bool_,
     subtracts=np.bool_,
 )
@@ -202,7 +204,6 @@ def new_rows(
         return room
 
     n_blocks = min(most_blocks, 1 << (n_rows // (2 * _LEAST_BLOCK_ROWS)).bit_length())
-    sums, bag = aligned(2 * n_words * WORD, np.int64), aligned(n_words, np.uint64)
     return Rows(
         n_fitted,
         n_rows,
@@ -211,14 +212,21 @@ def new_rows(
         np.empty(0) if weights is None else padded(weights),
         padded(scores),
         aligned(n_words * WORD if loss == SOFTMAX else 0, np.float64),
-        sums,
-        sums.view(np.float64),
-        bag,
-        bag.view(np.uint16),
-        aligned(n_words * WORD, np.uint16),
-        np.arange(n_blocks + 1) * n_words // n_blocks * WORD,
-        aligned(n_blocks, BLOCK),
+        bounds=np.arange(n_blocks + 1) * n_words // n_blocks * WORD,
+        **_row_buffers(n_words, n_blocks),
     )
+
+
+def _row_buffers(n_words: int, n_blocks: int) -> dict[str, Any]:
+    sums, bag = aligned(2 * n_words * WORD, np.int64), aligned(n_words, np.uint64)
+    return {
+        "sums": sums,
+        "pairs": sums.view(np.float64),
+        "bag": bag,
+        "bag_parts": bag.view(np.uint16),
+        "leaf_of": aligned(n_words * WORD, np.uint16),
+        "blocks": aligned(n_blocks, BLOCK),
+    }
 
 
 def new_listing(rows: Rows, n_runs: int) -> Listing:
@@ -272,6 +280,17 @@ def new_work(rules: Rules, table: Table, rows: Rows, shapes: Floats, n_kept: int
         new_tree(table, rows, rules.max_leaves, shapes),
         new_board(n_members),
     )
+
+
+def new_crew(first: Work) -> Work:
+    """It shares the first's scores, units and table, but nothing that growing a tree overwrites."""
+    rules, table, rows, _, histograms, tree, _ = first
+    rewritten = ["columns", "by_row"] if table.stand_ins.size else []
+    rewritten += ["by_column"] if len(table.entries.places) else []
+    table = table._replace(**{name: getattr(table, name).copy() for name in rewritten})
+    rows = rows._replace(**_row_buffers(len(rows.bag), len(rows.blocks)))
+    work = new_work(rules, table, rows, tree.shapes, len(histograms.kept))
+    return work._replace(tree=work.tree._replace(units=tree.units))
 
 
 def new_grown(n_trees: int, max_leaves: int) -> Grown:

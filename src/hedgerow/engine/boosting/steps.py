@@ -69,6 +69,9 @@ def _do_tasks(ticket: int, first_task: int, stop_task: int, work: Work) -> None:
             _centre_leaves(rules.loss, rows, tree, task, n_tasks)
         else:
             first_block, stop_block = team.share(task, n_tasks, len(rows.blocks))
+            if step == NORMALISE:
+                place, n_crews = orders["piece"] * n_tasks + task, 1 + orders["n_other_crews"]
+                first_block, stop_block = team.share(place, n_crews * n_tasks, len(rows.blocks))
             for block in range(first_block, stop_block):
                 if step == NORMALISE:
                     normalise(rows, block)

@@ -79,11 +79,16 @@ class Table(NamedTuple):
 
 
 def bin_table(
-    parts: Sequence[Any], max_bins: int, min_rows: int, roles: Roles, n_groups: int
+    parts: Sequence[Any],
+    max_bins: int,
+    min_rows: int,
+    roles: Roles,
+    n_groups: int,
+    n_threads: int = 1,
 ) -> Table:
     """The rows of the first part are fitted, and choose the bins. Those of a second follow them."""
     fitted, n_rows = parts[0], sum(part.shape[0] for part in parts)
-    edges = find_edges(fitted, max_bins, n_groups)
+    edges = find_edges(fitted, max_bins, n_threads)
     columns = _new_columns(edges, roles)
     dense, sparse = np.arange(len(columns)), np.arange(0)
     if not isinstance(fitted, np.ndarray):
@@ -92,7 +97,7 @@ def bin_table(
         dense, sparse = dense[~is_sparse], dense[is_sparse & (n_stored >= min_rows)]
     by_column = _new_lines(len(dense), n_rows)
     for part, at in zip(parts, (0, fitted.shape[0]), strict=False):
-        bin_dense(part, dense, edges, by_column, at, n_groups)
+        bin_dense(part, dense, edges, by_column, at, n_threads)
     columns["line"][dense] = np.arange(len(dense))
 
     bins, n_bins = by_column[:-1, : fitted.shape[0]], columns["n_bins"][dense]
@@ -104,7 +109,9 @@ def bin_table(
         changing.append(Bundle([index], bins[index], int(n_bins[index]) + 1, own[:0]))
     bundles = bundle_columns(bins, n_bins, np.flatnonzero(varies)) + changing
     stored = _bin_sparse(parts, sparse, edges, columns)
-    table = _arranged(columns, edges, by_column, bins, bundles, (sparse, stored), n_groups)
+    table = _arranged(
+        columns, edges, by_column, bins, bundles, (sparse, stored), n_groups, n_threads
+    )
     stand_ins, places = _stand_ins(roles.stand_ins, columns, own_bins, table.columns["index"])
     return table._replace(stand_ins=stand_ins, stand_in_places=places)
 
@@ -129,7 +136,7 @@ def table_of_bins(batches: Sequence[Octets], edges: Edges, roles: Roles, usable:
     columns["line"], by_column = columns["index"], _new_lines(len(columns), n_rows)
     bins = np.concatenate(batches, axis=1, out=by_column[:-1, :n_rows])
     bundles = bundle_columns(bins, columns["n_bins"], usable)
-    return _arranged(columns, edges, by_column, bins, bundles, (np.arange(0), None), 1)
+    return _arranged(columns, edges, by_column, bins, bundles, (np.arange(0), None), 1, 1)
 
 
 def _new_columns(edges: Edges, roles: Roles) -> Records:
@@ -153,6 +160,7 @@ def _arranged(
     bundles: list[Bundle],
     sparse_bins: tuple[Longs, Any],
     n_groups: int,
+    n_threads: int,
 ) -> Table:
     """With no stand-ins. `bins` has the fitted rows. Notes each column's places in `columns`."""
     dense, (sparse, stored) = np.flatnonzero(columns["line"] != SPARSE), sparse_bins
@@ -164,7 +172,7 @@ def _arranged(
         groups,
         edges.values,
         by_column,
-        _by_row(bundles, bins.shape[1], n_groups),
+        _by_row(bundles, bins.shape[1], n_threads),
         np.array([bundle.n_codes for bundle in bundles], np.int64),
         links,
         _entries(stored, columns["tally"][sparse]),
@@ -262,7 +270,7 @@ def _lay_out(
 def _in_a_row(sizes: Longs, start: int) -> tuple[Longs, int]:
     """Where stretches of these sizes start, and where the next group's may, clear of these."""
     ends = start + np.cumsum(sizes)
-    return ends - sizes, start + -(-int(sizes.sum()) // WIDTH) * WIDTH
+    return ends - sizes, start + (int(sizes.sum()) // WIDTH + 2) * WIDTH
 
 
 def _link(implied: Octets, start: int, indices: Longs, columns: Records) -> Longs:

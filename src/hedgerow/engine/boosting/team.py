@@ -24,8 +24,9 @@ def new_board(n_members: int) -> Longs:
     return np.zeros((_TASKS + n_members, 16), np.int64)  # no two lines share a cache line
 
 
-def dismiss(board: Longs) -> None:
-    board[_POSTED, 1] = 1  # apart from the ticket, which the leader may yet overwrite
+def dismiss(*boards: Longs) -> None:
+    for board in boards:
+        board[_POSTED, 1] = 1  # apart from the ticket, which the leader may yet overwrite
 
 
 @inline
@@ -76,6 +77,13 @@ def await_tasks(board: Longs, n_tasks: int, ticket: int) -> None:
     for task in range(1, n_tasks):
         while acquire(board, (_TASKS + task, _DONE)) != ticket:
             n_waits = _wait(n_waits)
+
+
+@inline
+def await_count(counts: Longs, line: int, least: int) -> None:
+    n_waits = 0
+    while acquire(counts, (line, 0)) < least:
+        n_waits = _wait(n_waits)
 
 
 @inline
