@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hedgerow.engine import lanes
-from hedgerow.engine.arrays import Ints, Record, signed, unsigned
+from hedgerow.engine.arrays import Ints, Longs, Record, signed, unsigned
 from hedgerow.engine.compiling import helper, inline
 from hedgerow.engine.lanes import WIDTH, item, load, store, where
 from hedgerow.engine.ranks import DENSE, Ranks
@@ -13,6 +13,7 @@ from hedgerow.engine.sample import set_run
 from hedgerow.engine.workspace import CONDENSED_LINE, Node, Sample, Workspace
 
 NO_KEY = np.int32(2**31 - 1)
+_ENTRIES_FOR_A_BISECTION = 24  # looked up in the same time
 
 
 class Keys(NamedTuple):
@@ -75,14 +76,17 @@ def count_and_bracket(keys: Keys, cut: int) -> tuple[int, int, int]:
 
 
 @inline
-def note_places(sample: Sample, node: Node, places: Ints) -> None:
+def note_places(sample: Sample, node: Node, places: Longs) -> None:
+    """Number the node's rows, from past every number in use, so that none need be wiped."""
+    first = places[-1] + 1
     for at in range(node.size):
-        places[unsigned(item(sample.rows, (node.side, node.start + at)))] = at
+        places[unsigned(item(sample.rows, (node.side, node.start + at)))] = first + at
+    places[-1] += node.size
 
 
 @helper
 def _find_entries(
-    ranks: Ranks, column: Record, rows: Ints, places: Ints, entries: Ints
+    ranks: Ranks, column: Record, rows: Ints, places: Longs, entries: Ints
 ) -> tuple[int, int, int]:
     """List a sparse column's stored cells in a node: positions in `entries[0]`, keys in `[1]`.
 
@@ -91,22 +95,27 @@ def _find_entries(
     entry_rows = ranks.entry_rows[
         column["first_entry"] : column["first_entry"] + column["n_entries"]
     ]
-    by_entry = len(entry_rows) < 16 * len(rows)  # else bisect for each of the node's rows
-    n_found, low, high = 0, signed(NO_KEY), 0
-    for step in range(len(entry_rows) if by_entry else len(rows)):
-        if by_entry:
-            entry, row = step, entry_rows[step]
-            at = item(places, row) if row < len(places) else len(rows)
-        else:
-            entry, at = _bisect(entry_rows, 0, len(entry_rows), rows[step]), step
-        if at < len(rows) and item(rows, at) == item(entry_rows, entry):
-            word = lanes.read_word(ranks.cells, column["first_byte"] + (entry << column["shift"]))
-            key = word & column["mask"]
-            entries[0, n_found], entries[1, n_found] = at, key
-            n_found, low, high = n_found + 1, min(low, key), max(high, key)
-    if n_found < len(rows):
+    positions, keys, n_found = entries[0], entries[1], np.uint64(0)
+    if len(entry_rows) < _ENTRIES_FOR_A_BISECTION * len(rows):
+        first = places[-1] + 1 - len(rows)
+        for entry in range(len(entry_rows)):  # with no branch, which would be a toss-up
+            at = item(places, item(entry_rows, entry)) - first
+            positions[n_found], keys[n_found] = at, entry
+            n_found += np.uint64(at >= 0)
+    else:
+        for at in range(len(rows)):
+            entry = _bisect(entry_rows, 0, len(entry_rows), rows[at])
+            positions[n_found], keys[n_found] = at, entry
+            n_found += np.uint64(item(entry_rows, entry) == rows[at])
+
+    low, high = signed(NO_KEY), 0
+    for found in range(n_found):
+        at = column["first_byte"] + (keys[found] << column["shift"])
+        keys[found] = key = lanes.read_word(ranks.cells, at) & column["mask"]
+        low, high = min(low, key), max(high, key)
+    if signed(n_found) < len(rows):
         low, high = min(low, column["zero_rank"]), max(high, column["zero_rank"])
-    return n_found, low, high
+    return signed(n_found), low, high
 
 
 @helper

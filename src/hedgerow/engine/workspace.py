@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hedgerow.engine.arrays import Floats, Ints, Records, Words
+from hedgerow.engine.arrays import Floats, Ints, Longs, Records, Words
 from hedgerow.engine.compiling import inline
 from hedgerow.engine.lanes import WIDTH
 from hedgerow.engine.nodes import MAX_LEVELS
@@ -123,7 +123,7 @@ class Scratch(NamedTuple):
     level_order: Ints
     medians: Floats
     median_ranks: Ints
-    places: Ints  # a table row's position in its node
+    places: Longs  # by table row: see `note_places`. The last is the highest so far.
 
 
 class Workspace(NamedTuple):
@@ -151,6 +151,7 @@ def new_workspace(ranks: Ranks, target: Target, rules: Rules) -> Workspace:
     n_cuts += WIDTH + 8  # keeps the lines from competing for the same cache sets
     has_medians = rules.criterion == ABSOLUTE
     is_sparse = bool((ranks.columns["n_entries"] != DENSE).any())
+    n_places = max(target.rows.max(), ranks.entry_rows.max(initial=0)) + 2 if is_sparse else 0
 
     terms = np.zeros((FIRST_CHANNEL_LINE + n_channels, length))
     if counts_rows(rules):
@@ -180,7 +181,7 @@ def new_workspace(ranks: Ranks, target: Target, rules: Rules) -> Workspace:
             np.zeros(MAX_LEVELS, np.int32),
             np.zeros((n_channels + 4, length * has_medians)),
             np.zeros((n_channels, length * has_medians), np.int32),
-            np.zeros(int(target.rows.max()) + 1 if is_sparse else 0, np.int32),
+            np.zeros(n_places, np.int64),
         ),
         keys=np.zeros(min(rules.max_columns, 3) * length + 8192, np.int32),
         column_order=np.zeros(n_columns, np.int32),
