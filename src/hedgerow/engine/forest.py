@@ -2,8 +2,9 @@
 
 import contextlib
 import math
+import operator
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,9 @@ from hedgerow.engine.problem import RANDOM, Rules, Target
 from hedgerow.engine.ranks import Ranks
 from hedgerow.engine.resampling import Bootstrap
 from hedgerow.engine.workspace import new_workspace
-from hedgerow.threads import in_order
+from hedgerow.threads import in_order, run_all
 
-_BATCH_ROWS = 30_000  # enough work to repay a trip through Python
+_BATCH_ROWS = 100_000  # enough work to repay a trip through Python
 _FIRST_VALUES = 1 << 24
 _FIRST_GUESS_BYTES = 1 << 32
 _SUMMARY_TYPES = (np.int32, np.float64, np.float64, np.int64)
@@ -34,19 +35,18 @@ def grow_trees(
     on_progress: Callable[[int], None] = lambda n_grown: None,
 ) -> Trees:
     """Grow one tree for each seed. The result does not depend on `n_threads`."""
-    n_per_batch = max(1, min(_BATCH_ROWS // len(target.rows), len(seeds) // (8 * n_threads)))
+    n_per_batch = max(1, min(_BATCH_ROWS // len(target.rows), len(seeds) // (4 * n_threads)))
     cancelled = np.zeros(1, np.uint8)
     own = threading.local()
-    spare_batches: list[Batch] = []
+    unloading: list[Callable[[], Batch]] = []
 
-    def grow(first: int) -> tuple[Batch, int]:
+    def grow(own_seeds: Words) -> tuple[Batch, int]:
         if not hasattr(own, "work"):
             own.work = new_workspace(ranks, target, rules)
         try:
-            batch = spare_batches.pop()
+            batch = unloading.pop()()
         except IndexError:
             batch = _new_batch(target, rules, n_per_batch)
-        own_seeds = seeds[first : first + n_per_batch]
         while not grow_batch(
             ranks, target, bootstrap, rules, own_seeds, cancelled, own.work, batch
         ):
@@ -56,14 +56,22 @@ def grow_trees(
         return batch, len(own_seeds)
 
     collector = _Collector(target, rules, len(seeds))
-    firsts = range(0, len(seeds), n_per_batch)
-    batches = in_order(grow, firsts, n_threads, on_exit=lambda: cancelled.fill(1))
+    parts = _tapering(seeds, n_per_batch, n_threads)
+    batches = in_order(grow, parts, n_threads, on_exit=lambda: cancelled.fill(1))
     with contextlib.closing(batches):
         for batch, n_trees in batches:
-            collector.add(batch, n_trees)
-            spare_batches.append(batch)
+            unloading.append(collector.reserve(batch, n_trees))
             on_progress(collector.n_trees)
+    run_all(operator.call, unloading, n_threads)
     return collector.trees()
+
+
+def _tapering(seeds: Words, most: int, n_threads: int) -> Iterator[Words]:
+    """Batches shrink towards the end, so that the threads finish together."""
+    while len(seeds):
+        size = min(most, -(-len(seeds) // (3 * n_threads)))
+        yield seeds[:size]
+        seeds = seeds[size:]
 
 
 def _new_batch(target: Target, rules: Rules, n_trees: int) -> Batch:
@@ -84,33 +92,44 @@ def _new_batch(target: Target, rules: Rules, n_trees: int) -> Batch:
 
 
 class _Collector:
-    """Joins batches as they arrive, so that the forest is never in memory twice."""
+    """Joins batches as they arrive, so that the forest is never in memory twice.
+
+    It only gives out their places. The thread that next needs a batch copies its trees there.
+    """
 
     def __init__(self, target: Target, rules: Rules, n_expected: int) -> None:
         self.n_trees = 0
         self._n_expected, self._n_shared = n_expected, target.n_classes
         self._has_subsets = rules.search != RANDOM and bool(rules.is_category.any())
-        self._keeps_lines = summarises_splits(rules)
+        self._n_kept = len(_SUMMARY_TYPES) - (not summarises_splits(rules))  # `lines` comes last
         self._starts = np.zeros(n_expected + 1, np.int64)
         self._nodes = _Growing(np.empty(0, NODE))
         self._values = _Growing(np.eye(target.n_classes, target.n_classes or len(target.channels)))
         self._summaries = [_Growing(np.empty(0, dtype)) for dtype in _SUMMARY_TYPES]
 
-    def add(self, batch: Batch, n_trees: int) -> None:
+    def reserve(self, batch: Batch, n_trees: int) -> Callable[[], Batch]:
+        """Returns the job of copying the trees, which gives the batch back."""
         n_nodes, n_lines, n_summaries = batch.n_used.tolist()
         first, self.n_trees = self.n_trees, self.n_trees + n_trees
         share, n_shared = self.n_trees / self._n_expected, self._n_shared
         n_earlier = self._values.size - n_shared
         self._starts[first + 1 : self.n_trees + 1] = self._nodes.size + batch.stops[:n_trees]
-        copy_nodes(batch.nodes[:n_nodes], n_shared, n_earlier, self._nodes.extend(n_nodes, share))
-        self._values.extend(n_lines - n_shared, share)[:] = batch.values[n_shared:n_lines]
-        *figures, lines = (part[:n_summaries] for part in batch.summaries)
-        if self._keeps_lines:
-            figures.append(lines + n_earlier)
-        for growing, part in zip(self._summaries, figures, strict=False):
-            room = growing.extend(n_summaries, share)
-            if part.any():  # pure leaves' impurities then take no memory
-                room[:] = part
+        nodes = self._nodes.extend(n_nodes, share)
+        values = self._values.extend(n_lines - n_shared, share)
+        summaries = [own.extend(n_summaries, share) for own in self._summaries[: self._n_kept]]
+
+        def unload() -> Batch:
+            copy_nodes(batch.nodes[:n_nodes], n_shared, n_earlier, nodes)
+            values[:] = batch.values[n_shared:n_lines]
+            if self._n_kept == len(batch.summaries):
+                batch.summaries.lines[:n_summaries] += n_earlier
+            parts: tuple[NDArray[Any], ...] = batch.summaries
+            for room, part in zip(summaries, parts, strict=False):
+                if part[:n_summaries].any():  # pure leaves' impurities then take no memory
+                    room[:] = part[:n_summaries]
+            return batch
+
+        return unload
 
     def trees(self) -> Trees:
         summaries = Summaries(*(growing.filled() for growing in self._summaries))
@@ -125,22 +144,40 @@ class _Collector:
 
 
 class _Growing:
-    """Zeros that guess their final size. Room that is never written is never paged in."""
+    """Zeros that guess their final size. Room that is never written is never paged in.
+
+    Room that was given out never moves, since a thread may be filling it.
+    """
 
     def __init__(self, start: NDArray[Any]) -> None:
-        self._array = start
-        self.size = self._n_initial = len(start)
-        self._item_bytes = start.itemsize * math.prod(start.shape[1:])
+        self._start = self._array = start
+        self._full: list[NDArray[Any]] = []
+        self._n_before = 0  # in the full ones
+        self.size = len(start)
 
     def extend(self, count: int, share_done: float) -> NDArray[Any]:
-        start, self.size = self.size, self.size + count
-        if self.size > len(self._array):
-            guess = self.size + int(1.5 * (1 / share_done - 1) * (self.size - self._n_initial))
-            guess = min(guess, max(2 * self.size, _FIRST_GUESS_BYTES // self._item_bytes))
-            larger = np.zeros((guess, *self._array.shape[1:]), self._array.dtype)
-            larger[:start] = self._array[:start]
-            self._array = larger
-        return self._array[start : self.size]
+        first, self.size = self.size, self.size + count
+        if self.size - self._n_before > len(self._array):
+            initial = self._start
+            item_bytes = initial.itemsize * math.prod(initial.shape[1:])
+            guess = int(1.5 * (1 / share_done - 1) * (self.size - len(initial)))
+            guess = min(guess, max(self.size, _FIRST_GUESS_BYTES // item_bytes))
+            if self._array is not initial:
+                self._full.append(self._array[: first - self._n_before])
+                self._n_before = first
+            shape = self.size - self._n_before + guess, *initial.shape[1:]
+            self._array = np.zeros(shape, initial.dtype)
+            if not self._full:
+                self._array[:first] = initial
+        return self._array[first - self._n_before : self.size - self._n_before]
 
     def filled(self) -> NDArray[Any]:
-        return self._array[: self.size]
+        last = self._array[: self.size - self._n_before]
+        if not self._full:
+            return last
+        whole, parts, at = np.empty((self.size, *last.shape[1:]), last.dtype), self._full, 0
+        while parts:  # each is freed as soon as it has been copied
+            whole[at : at + len(parts[0])], at = parts[0], at + len(parts[0])
+            del parts[0]
+        whole[at:] = last
+        return whole

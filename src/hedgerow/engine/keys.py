@@ -50,12 +50,12 @@ def _read_dense(
 ) -> tuple[int, int]:
     """Write the node's keys from `keys[keys_at]`, and return the lowest and the highest."""
     first_byte, shift, mask = column["first_byte"], column["shift"], column["mask"]
-    zeros = lanes.repeat(np.int32(0))
-    lowest, highest = lanes.repeat(NO_KEY), zeros
+    lowest, highest = lanes.repeat(NO_KEY), lanes.repeat(np.int32(0))
     for at in range(0, node.size, WIDTH):
-        inside = lanes.first(node.size - at)
-        offsets = load(sample.rows, (node.side, node.start + at)) << shift
-        found = lanes.gather(ranks.cells, first_byte, offsets, inside, zeros) & mask
+        # Past the node's end lie other nodes' rows, or zeros, which are safe to read.
+        inside, place = lanes.first(node.size - at), (node.side, node.start + at)
+        words = lanes.read_words(ranks.cells, first_byte, sample.rows, place, shift)
+        found = where(inside, words & mask, 0)
         store(keys, keys_at + at, found)
         lowest = lanes.minimum(lowest, where(inside, found, NO_KEY))
         highest = lanes.maximum(highest, found)

@@ -324,6 +324,24 @@ def read_word(context: Any, builder: Any, sig: Any, octets: Any, at: Any) -> Any
     return builder.load(builder.bitcast(pointer, _I32.as_pointer()), align=1)
 
 
+@operation(lambda octets, first, rows, at, shift: LanesType(types.int32))
+def read_words(context: Any, builder: Any, sig: Any, *arguments: Any) -> Any:
+    """`read_word(octets, first + (row << shift))` for each of the rows from `rows[at]`.
+
+    Sixteen plain loads are a little quicker than a gather on AMD, and CPUs without one need them.
+    """
+    octets, first, rows, at, shift = arguments
+    words = ir.Constant(ir.VectorType(_I32, WIDTH), ir.Undefined)
+    rows = address(context, builder, types.void(*sig.args[2:4]), rows, at, _I64(WIDTH))
+    for lane in range(WIDTH):
+        offset = builder.shl(builder.load(builder.gep(rows, [_I64(lane)])), shift)
+        place = builder.add(first, builder.zext(offset, _I64))
+        pointer = address(context, builder, sig, octets, place, _I64(4))
+        word = builder.load(builder.bitcast(pointer, _I32.as_pointer()), align=1)
+        words = builder.insert_element(words, word, _I32(lane))
+    return words
+
+
 @operation(lambda octets, at, word: types.none)
 def write_word(context: Any, builder: Any, sig: Any, octets: Any, at: Any, word: Any) -> Any:
     """The reverse of `read_word`."""
