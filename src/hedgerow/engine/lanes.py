@@ -459,10 +459,10 @@ def bits(context: Any, builder: Any, sig: Any, mask: Any) -> Any:
     return builder.zext(builder.bitcast(mask, ir.IntType(mask.type.count)), _I64)
 
 
-@operation(lambda word: _MASK)
+@operation(lambda word: LanesType(types.boolean, 64))
 def mask_of(context: Any, builder: Any, sig: Any, word: Any) -> Any:
-    """The reverse of `bits`, for the word's lowest sixteen."""
-    return builder.bitcast(builder.trunc(word, _I16), ir.VectorType(_I1, WIDTH))
+    """The reverse of `bits`, for 64 lanes."""
+    return builder.bitcast(word, ir.VectorType(_I1, 64))
 
 
 @operation(lambda mask: types.int64)

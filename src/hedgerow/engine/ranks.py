@@ -45,7 +45,8 @@ COLUMN = np.dtype(
     align=True,
 )
 
-_BLOCK_CELLS = 1 << 17
+_FIRSTS = ("first_byte", "first_value", "first_entry")
+_BLOCK_CELLS, _BYTES_FOR_THREADS = 1 << 17, 1 << 21
 SPARSE_DENSITY = 1 / 12  # above this, dense ranks are smaller than the matrix, and quicker
 
 
@@ -91,21 +92,28 @@ def rank_table(table: Any, n_threads: int) -> Ranks:
         entries.sum_duplicates()
         blocks.append(sparse)
         parts.append(_rank_block(entries.data, entries.indptr, entries.indices))
-    return join(parts, blocks)
+    return join(parts, blocks, n_threads)
 
 
-def join(parts: Sequence[Ranks], places: Sequence[Longs]) -> Ranks:
+def join(parts: Sequence[Ranks], places: Sequence[Longs], n_threads: int) -> Ranks:
     """One table from several, whose columns go to `places`. Later parts overwrite earlier."""
     columns = np.empty(max(place.max() for place in places) + 1, COLUMN)
-    starts = np.zeros(3, np.int64)
-    for part, place in zip(parts, places, strict=True):
+    sizes = [(len(own.cells), len(own.values), len(own.entry_rows)) for own in parts]
+    starts = np.cumsum([(0, 0, 0), *sizes], axis=0)
+    for part, place, own_starts in zip(parts, places, starts, strict=False):
         moved = part.columns.copy()
-        for field, start in zip(("first_byte", "first_value", "first_entry"), starts, strict=True):
+        for field, start in zip(_FIRSTS, own_starts, strict=True):
             moved[field] += start
         columns[place] = moved
-        starts += [len(array) for array in part[1:]]
-    _, cells, values, entry_rows = zip(*parts, strict=True)
-    return Ranks(columns, np.concatenate(cells), np.concatenate(values), np.concatenate(entry_rows))
+    arrays = list(map(np.empty, starts[-1], (np.uint8, np.float64, np.int32)))
+
+    def copy_part(number: int) -> None:
+        own_arrays: tuple[Records, ...] = parts[number][1:]
+        for whole, own, start in zip(arrays, own_arrays, starts[number], strict=True):
+            whole[start : start + len(own)] = own
+
+    run_all(copy_part, range(len(parts)), n_threads if starts[-1, 0] > _BYTES_FOR_THREADS else 1)
+    return Ranks(columns, *arrays)
 
 
 def _rank_block(cells: Floats, bounds: Any, entry_rows: Ints | None) -> Ranks:

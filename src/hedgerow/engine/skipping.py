@@ -8,6 +8,7 @@ looked up by column, and the row jumps from chain to chain.
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hedgerow.engine.arrays import Floats, Longs, Records, Words, for_kernel
 from hedgerow.engine.compiling import kernel
@@ -17,13 +18,13 @@ from hedgerow.engine.walker import add_leaf_values, as_cells, goes_right
 _SPLIT = np.dtype(
     [
         ("word", np.uint64),
-        ("test", np.uint64),
-        ("zero_side", np.uint64),
-        ("chain", np.uint64),
-        ("exit", np.uint64),  # the child that zeros do not take. Along a chain, these rise.
+        ("test", np.uint32),
+        ("zero_side", np.uint32),
+        ("chain", np.uint32),
+        ("exit", np.uint32),  # the child that zeros do not take. Along a chain, these rise.
     ]
 )
-_NO_EXIT = np.uint64(2**64 - 1)
+MAX_NODES = _NO_EXIT = np.uint32(2**32 - 1)
 _STEPS_FOR_A_LOOK_UP = 6  # of the walker, in the same time, and rows seldom go as deep as zeros
 
 
@@ -55,7 +56,7 @@ def sum_sparse_values(trees: Trees, chains: Chains, matrix: Any, sums: Floats) -
     bounds, columns = for_kernel(matrix.indptr, np.int64), for_kernel(matrix.indices, np.int64)
     keys = as_cells(matrix.data[None])[0]
     exits = np.full(len(chains.ends), _NO_EXIT)
-    left = np.empty(len(chains.splits) + 1, np.uint64)
+    left = np.empty(len(chains.splits) + 1, np.uint32)
     forest = trees.starts, trees.nodes, trees.values, trees.n_pure
     _jump_chains(*forest, chains, bounds, columns, keys, exits, left, sums)
 
@@ -84,8 +85,8 @@ def _jump_chains(
     bounds: Longs,
     columns: Longs,
     keys: Words,
-    exits: Words,
-    left: Words,
+    exits: NDArray[np.uint32],
+    left: NDArray[np.uint32],
     sums: Floats,
 ) -> None:
     """`exits` has the row's first exit from each chain, and `left` lists those chains."""
@@ -95,10 +96,12 @@ def _jump_chains(
         for entry in range(bounds[row], bounds[row + 1]):
             gap_left, gap_right = keys[entry, 0], keys[entry, keys.shape[1] - 1]
             for split in splits[starts[columns[entry]] : starts[columns[entry] + 1]]:
-                cell = gap_right if split["test"] & np.uint64(MISSING_RIGHT) else gap_left
-                side, chain = goes_right(split["test"], split["word"], cell, True), split["chain"]
+                test, chain = np.uint64(split["test"]), split["chain"]
+                cell = gap_right if test & np.uint64(MISSING_RIGHT) else gap_left
+                side = goes_right(test, split["word"], cell, True)
                 leaves_chain = side ^ split["zero_side"]  # with no branch: it is a toss-up
-                exits[chain] = min(exits[chain], split["exit"] | (leaves_chain - np.uint64(1)))
+                way_out = np.uint32(split["exit"] | (leaves_chain - np.uint64(1)))
+                exits[chain] = min(exits[chain], way_out)
                 left[n_left], n_left = chain, n_left + leaves_chain
         for tree in range(len(roots) - 1):
             chain = ends[roots[tree]]

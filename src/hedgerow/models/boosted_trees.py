@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -13,10 +12,11 @@ from hedgerow.engine.replay import BLOCK, MAX_NODES, Script, replay, write_scrip
 from hedgerow.models.ensemble import Ensemble
 from hedgerow.models.links import LINKS
 from hedgerow.tables.schema import Matrix
-from hedgerow.threads import run_all
+from hedgerow.threads import run_all, thread_count
 
 _ROWS_FOR_REPLAY = 48
-_BLOCK_CELLS, _MOST_BLOCKS = 1 << 17, 16
+_BLOCK_CELLS, _MOST_BLOCKS = 1 << 17, 64
+_LINKED_CELLS = 1 << 15
 _STAGED_TREES = 32
 
 
@@ -36,7 +36,17 @@ class BoostedTrees(Ensemble):
         return self.trees.n_trees // len(self.baseline)
 
     def predict(self, matrix: Matrix, n_jobs: int | None = None) -> Floats:
-        return LINKS[self.link](self.scores(matrix, n_jobs))
+        scores, link = self.scores(matrix, n_jobs), LINKS[self.link]
+        if scores.size <= _LINKED_CELLS:
+            return link(scores)
+        answers = np.empty((len(scores), self.width))
+        height = -(-_LINKED_CELLS // scores.shape[1])  # rows that stay in cache
+
+        def link_rows(start: int) -> None:
+            answers[start : start + height] = link(scores[start : start + height])
+
+        run_all(link_rows, range(0, len(scores), height), thread_count(n_jobs))
+        return answers
 
     def scores(self, matrix: Matrix, n_jobs: int | None = None) -> Floats:
         """The answers before the link."""
@@ -72,6 +82,3 @@ class BoostedTrees(Ensemble):
     @functools.cached_property
     def _script(self) -> Script | None:
         return write_script(self.trees) if np.diff(self.trees.starts).max() <= MAX_NODES else None
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_script"}

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from hedgerow.engine.arrays import Floats, Longs, for_kernel
 from hedgerow.engine.nodes import NODE, Trees
 from hedgerow.engine.problem import ABSOLUTE, LOGARITHMIC, SQUARED
-from hedgerow.engine.skipping import find_chains, pays, sum_sparse_values
+from hedgerow.engine.skipping import MAX_NODES, find_chains, pays, sum_sparse_values
 from hedgerow.engine.walker import as_cells, find_leaves, sum_values
 from hedgerow.tables.schema import Matrix
 from hedgerow.threads import run_all, thread_count
@@ -38,6 +38,10 @@ class Ensemble:
     trees: Trees
     criterion: str
     n_outputs: int
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what was worked out from the trees."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # joblib unpickles large arrays as read-only maps, for which Numba would compile afresh.
@@ -74,9 +78,11 @@ class Ensemble:
     def _skip_zeros(self, matrix: Matrix, sums: Floats, n_jobs: int | None) -> bool:
         """Add the values of sparse rows. Returns False, at once, if walking is quicker."""
         n_rows, trees = matrix.shape[0], self.trees
-        if n_rows * trees.n_trees * _NODES_FOR_A_WALK < len(trees.nodes):
+        if len(trees.nodes) > min(n_rows * trees.n_trees * _NODES_FOR_A_WALK, int(MAX_NODES)):
             return False
-        matrix, chains = _canonical_rows(matrix), find_chains(trees, matrix.shape[1])
+        if "_chains" not in vars(self):  # every matrix has the schema's width
+            vars(self)["_chains"] = find_chains(trees, matrix.shape[1])
+        matrix, chains = _canonical_rows(matrix), vars(self)["_chains"]
         if not pays(chains, matrix):
             return False
         n_threads = self._thread_count(n_rows, n_jobs)

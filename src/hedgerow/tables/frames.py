@@ -16,6 +16,7 @@ Kind = Literal["number", "boolean", "category", "text", "date", "datetime", "dur
 
 EXACT_INTEGERS = 2**53
 _FEW_ROWS = 64  # below this, a Python loop is quicker than a library's hashing
+_ROWS_FOR_FILLING = 8192
 
 
 class Cells(NamedTuple):
@@ -60,6 +61,17 @@ def holds_only_numbers(frame: Any, kinds: str = "fiu") -> bool:
     return all(
         isinstance(own, np.dtype) and own.kind in kinds for own in set(frame.dtypes.tolist())
     )
+
+
+def numbers_of(frame: Any) -> NDArray[Any]:
+    """Of a frame that holds only numbers."""
+    if (
+        _is_from(frame, "polars")
+        and len(frame) > _ROWS_FOR_FILLING
+        and any(frame.null_count().row(0))
+    ):
+        frame = frame.fill_null(np.nan)  # five times as quick as leaving it to `to_numpy`
+    return np.asarray(frame.to_numpy())
 
 
 def read_columns(table: Any, positions: Sequence[int]) -> Iterator[Cells]:
@@ -148,14 +160,18 @@ def polars_cells(series: Any) -> Cells:
     declared: Kind | None = None if dtype in (pl.Object, pl.String) else "category"
     if len(series) <= _FEW_ROWS or dtype == pl.Object:
         return _coded(declared, series.to_list())
-    distinct = series.unique().drop_nulls()
+    # Texts go in order, as a schema's levels do: finding 100,000 of them then takes half as long.
     if declared:  # its own codes may be those of many other columns too
-        own = distinct.to_physical().to_numpy()
-        places = np.full(int(own.max(initial=0)) + 2, -1)
-        places[own] = np.arange(len(own))
-        codes = places.take(series.to_physical().cast(pl.Int64).fill_null(-1).to_numpy())
-    else:
-        codes = series.cast(pl.Enum(distinct)).to_physical().to_numpy()
-        if series.has_nulls():
-            codes = np.where(np.isnan(codes), -1, codes).astype(np.intp)
-    return Cells(declared, codes, distinct.cast(pl.String).to_list())
+        own = series.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
+        rows = np.full(int(own.max()) + 2, -1)
+        rows[own] = np.arange(len(own))
+        present, places = np.flatnonzero(rows[:-1] >= 0), np.full(len(rows), -1)
+        texts = series[rows[present]].cast(pl.String)
+        order = texts.arg_sort()
+        places[present[order.to_numpy()]] = np.arange(len(present))
+        return Cells(declared, places.take(own), texts[order].to_list())
+    distinct = series.unique().drop_nulls().sort()
+    codes = series.cast(pl.Enum(distinct)).to_physical().to_numpy()
+    if series.has_nulls():
+        codes = np.where(np.isnan(codes), -1, codes).astype(np.intp)
+    return Cells(None, codes, distinct.to_list())

@@ -26,6 +26,7 @@ from hedgerow.tables.frames import (
     holds_only_numbers,
     is_dask_frame,
     is_frame,
+    numbers_of,
     read_columns,
 )
 from hedgerow.tables.spellings import Levels
@@ -87,8 +88,7 @@ class Column:
             codes, meanings = cells.numbers, [float(len(text)) for text in cells.distinct or ()]
         elif self.kind == "category":
             codes, distinct = as_labels(cells)
-            known = self.level_codes
-            meanings = list(map(known.get, _level_texts(distinct), itertools.repeat(np.nan)))
+            return self._places_of(distinct).take(codes)
         elif cells.distinct is not None:
             codes = cells.numbers
             meanings = [
@@ -102,6 +102,15 @@ class Column:
                 f"values of type {cells.kind}. Convert it."
             )
         return np.array([*meanings, np.nan], float).take(codes)
+
+    def _places_of(self, values: Sequence[Any]) -> NDArray[Any]:
+        """And a last NaN, for gaps. Plain text needs no call for each of perhaps 100,000 levels."""
+        find, absent = self.level_codes.get, itertools.repeat(np.nan)
+        found = itertools.chain(map(find, values, absent), [np.nan])
+        places = np.fromiter(found, float, len(values) + 1)
+        missed = np.flatnonzero(np.isnan(places[:-1])).tolist()
+        places[missed] = [find(level_text(values[at]), np.nan) for at in missed]
+        return places
 
     def _number(self, value: Any, cells: Cells, code: int) -> float:
         try:
@@ -181,7 +190,7 @@ class Schema:
             and isinstance(positions, range)
             and holds_only_numbers(table)
         ):
-            return table.to_numpy()
+            return numbers_of(table)
         return self.encode_cells(read_columns(table, positions), table.shape[0])
 
     def encode_cells(self, inputs: Iterable[Cells], n_rows: int) -> NDArray[Any]:
@@ -255,7 +264,7 @@ def fit_schema(table: Any) -> tuple[Schema, Matrix]:
     names = column_names(table)
     refuse_repeats(names or [])
     if names and holds_only_numbers(table, "f"):  # in one piece, and often with no copy
-        matrix = np.asarray(table.to_numpy(), float)
+        matrix = np.asarray(numbers_of(table), float)
         are_empty = np.isnan(matrix[0])
         are_empty[are_empty] = [np.isnan(matrix[:, at]).all() for at in np.flatnonzero(are_empty)]
         kinds: list[Kind] = ["empty" if own else "number" for own in are_empty]

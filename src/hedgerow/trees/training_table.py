@@ -61,6 +61,7 @@ class TrainingTable:
             ordering, self.schema, self.matrix, own, earlier
         )
         places = [self._numeric] * len(self._numeric_ranks) + [np.array(categories)]
-        ranks = join([*self._numeric_ranks, rank_table(scored.T, self.n_threads)], places)
+        parts = [*self._numeric_ranks, rank_table(scored.T, self.n_threads)]
+        ranks = join(parts, places, self.n_threads)
         row_scores = dict(zip(categories, scored, strict=True))
         return Fold(ranks, rows, labels, weights, has_subsets, (scores,), row_scores)

@@ -61,15 +61,14 @@ def move_rows(
     for word in range(unsigned(start // WORD), unsigned(stop // WORD)):
         at = signed(word) * WORD
         own_bins, leaves = _load_word(bins, at), _load_word(rows.leaf_of, at)
-        moves = own_bins >= first_toggle
+        # As bits, since without AVX-512 a mask that is carried round a loop is slow.
+        moves = lanes.bits(own_bins >= first_toggle)
         for toggle in others:
-            moves ^= own_bins >= toggle
-        moves &= leaves == leaf
-        store(rows.leaf_of, at, where(moves, moved_to, leaves))
+            moves ^= lanes.bits(own_bins >= toggle)
+        moves &= lanes.bits(leaves == leaf)
+        store(rows.leaf_of, at, where(lanes.mask_of(moves), moved_to, leaves))
         if lists:
-            n_listed = _list(
-                lanes.bits(moves) & rows.bag[word], at, are_many, listing.rows, n_listed
-            )
+            n_listed = _list(moves & rows.bag[word], at, are_many, listing.rows, n_listed)
     listing.runs[task, 1] = n_listed
 
 
