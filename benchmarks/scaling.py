@@ -19,7 +19,7 @@ from measuring import print_header, print_row, seconds
 _AVX2 = {"NUMBA_CPU_NAME": "x86-64-v3", "NUMBA_CPU_FEATURES": ""}
 _FAMILIES = ("forest", "boosting", "boosting, 6 classes")
 _FOREST_JOBS = ("rank_dense", "copy_part", "in_order", "unload")
-_BOOSTING_JOBS = ("of_columns", "bin_rows", "transpose", "_boost")
+_BOOSTING_JOBS = ("of_columns", "bin_rows", "transpose", "boost_trees")
 _N_TURNS = 5
 
 

@@ -128,7 +128,7 @@ def test_round_trip(name, table, rng, tmp_path):
         np.testing.assert_array_equal(model.predict(X[-1:]), model.predict(X)[-1:])
         for n_jobs in (1, 3, 10) if has_many else ():
             assert_alike(model, clone(model).set_params(n_jobs=n_jobs).fit(X, y, weights), X)
-    kernels = grower.grow_batch, walker._walk_trees, rounds._boost, shapley._add_passes
+    kernels = grower.grow_batch, walker._walk_trees, rounds.boost_trees, shapley._add_passes
     assert [len(kernel.signatures) for kernel in kernels] == [1] * len(kernels)
 
 

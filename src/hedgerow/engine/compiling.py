@@ -22,6 +22,7 @@ from numba.core.compiler import Compiler
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_DAMAGE = (OSError, EOFError, pickle.UnpicklingError)
 
 
 def kernel(function: Function) -> Function:
@@ -30,6 +31,12 @@ def kernel(function: Function) -> Function:
     with contextlib.suppress(RuntimeError):  # Numba found no writable folder
         dispatcher._cache = _EngineCache(function)
     return cast(Function, dispatcher)
+
+
+def awaits_cache(function: Any) -> bool:
+    """Whether the kernel has yet to be compiled, and there is a cache to take it."""
+    cache = getattr(function, "_cache", None)  # none under NUMBA_DISABLE_JIT
+    return isinstance(cache, _EngineCache) and not function.signatures and cache.is_empty()
 
 
 def helper(function: Function) -> Function:
@@ -84,11 +91,16 @@ class _EngineCache(FunctionCache):
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         # Numba would first load all its compiler's tables: 0.2 s that cached code has no use for.
         compiled = None
-        with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):
+        with contextlib.suppress(*_DAMAGE):
             compiled = self._load_overload(sig, target_context)
         if compiled is None:
             _announce_compiling()
         return compiled
+
+    def is_empty(self) -> bool:
+        with contextlib.suppress(*_DAMAGE):
+            return not self._cache_file._load_index()
+        return False
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with contextlib.suppress(OSError):  # a full disk must not fail the fit

@@ -5,7 +5,7 @@ Work is counted in the learners' own estimates of seconds, so the search is the 
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from hedgerow.workflow.admitting import admit
 from hedgerow.workflow.judging import Bench
 from hedgerow.workflow.metrics import Judge
 from hedgerow.workflow.planning import Plan
+from hedgerow.workflow.precompiling import compiling_ahead
 from hedgerow.workflow.splitting import Splits
 from hedgerow.workflow.trials import Fitter, Trial
 from hedgerow.workflow.workers import Workers
@@ -55,9 +56,15 @@ class Search:
         return [own for own in self.finished(n_folds) if own.learner.name != SMALL_TREE.name]
 
     def warm_up(self) -> None:
-        for trial in {own.learner.name: own for own in self._waiting}.values():
-            job = functools.partial(self.fitter.warm_up, trial.learner, trial.settings)
-            self.workers.run([("loading the kernels", job)])
+        trials, workers = {own.learner.name: own for own in self._waiting}, self.workers
+
+        def load(trial: Trial, check: Callable[[], None]) -> None:
+            wait(trial.learner.name, check)
+            self.fitter.warm_up(trial.learner, trial.settings, check)
+
+        with compiling_ahead(trials if self.fitter.fits_here else (), workers.n_threads) as wait:
+            for trial in trials.values():
+                workers.run([("loading the kernels", functools.partial(load, trial))])
 
     def run(self) -> None:
         deadline, self.workers.deadline = self.workers.deadline, math.inf

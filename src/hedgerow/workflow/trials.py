@@ -77,6 +77,8 @@ class Trial:
 class Fitter:
     """Fits on rows of one table, which is ranked once. All that sees the target is in here."""
 
+    fits_here = True
+
     def __init__(
         self,
         data: TrainingData,

@@ -62,9 +62,9 @@ class Booster:
     def helped(self) -> contextlib.AbstractContextManager[None]:
         """Within this, a thread for each further group of columns helps each crew."""
         nothing = self._jobs(0, grows=False), state.new_grown(0, 1)
-        _boost(0, self._crews[0], *nothing)  # so that no helper is caught compiling
+        boost_trees(0, self._crews[0], *nothing)  # so that no helper is caught compiling
         helpers = [
-            functools.partial(_boost, member, work, *nothing)
+            functools.partial(boost_trees, member, work, *nothing)
             for work in self._crews
             for member in range(1, len(work.table.groups) - 1)
         ]
@@ -94,7 +94,7 @@ class Booster:
     def _batch(self, n_trees: int, grows: bool) -> Grown:
         jobs = self._jobs(n_trees, grows)
         grown = state.new_grown(n_trees, self._max_leaves if grows else 1)
-        run_all(lambda work: _boost(0, work, jobs, grown), self._crews, len(self._crews))
+        run_all(lambda work: boost_trees(0, work, jobs, grown), self._crews, len(self._crews))
         return grown
 
     def _jobs(self, n_trees: int, grows: bool) -> _Jobs:
@@ -132,7 +132,7 @@ def first_trees(batches: Sequence[Grown], n_trees: int) -> Trees:
 
 
 @kernel
-def _boost(member: int, work: Work, jobs: _Jobs, grown: Grown) -> None:
+def boost_trees(member: int, work: Work, jobs: _Jobs, grown: Grown) -> None:
     """Member 0 leads its crew, and overwrites its trees' lines of `grown`. The others help it."""
     if member:
         assist(member, work)

@@ -30,7 +30,7 @@ def grow_multiway(
     is_long = len(classes) * len(ranks.columns) >= _CELLS_FOR_A_THREAD
 
     def build(work: Work) -> tuple[int, int]:
-        return _build(work, work.tables.sums, False)
+        return build_nodes(work, work.tables.sums, False)
 
     while True:
         work = _new_work(rules, sample, n_classes, weights, room[NO_NODES], room[NO_LISTS])
@@ -40,7 +40,7 @@ def grow_multiway(
         sample.stop.fill(False)
         if ending == FINE:
             sums = np.empty((n_nodes + 1, n_classes))
-            if (ending := _build(work, sums, True)[0]) == FINE:
+            if (ending := build_nodes(work, sums, True)[0]) == FINE:
                 break
         room[ending] *= 4
 
@@ -94,7 +94,7 @@ def _new_work(
 
 
 @kernel
-def _build(work: Work, sums: Floats, is_built: bool) -> tuple[int, int]:
+def build_nodes(work: Work, sums: Floats, is_built: bool) -> tuple[int, int]:
     """Grow and prune. Or, once that is done, overwrite `sums` with each node's cases."""
     if is_built:
         return NO_LISTS if estimate_subtree(work, 0, np.inf, sums) < 0 else FINE, 0

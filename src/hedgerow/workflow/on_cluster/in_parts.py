@@ -114,6 +114,8 @@ def _rows_seen(sampled: Sampled, name: str) -> int:
 
 
 class _ShardedFitter(Fitter):
+    fits_here = False
+
     def __init__(
         self, local: Fitter, cluster: Cluster, sampled: Sampled, on_progress: Callable[[str], None]
     ) -> None:

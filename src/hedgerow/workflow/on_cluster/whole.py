@@ -61,6 +61,8 @@ _WARMING = threading.Lock()
 
 
 class _RemoteFitter(Fitter):
+    fits_here = False
+
     def __init__(self, local: Fitter, cluster: Cluster, shared: Shared[_Guest]) -> None:
         super().__init__(
             local.data, local.splits, local.seed, local.select, local.costs, local.n_threads
