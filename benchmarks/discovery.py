@@ -1,9 +1,6 @@
 """The verbs without a target, beside mlxtend and scikit-learn, and on large inputs."""
 
 import functools
-import resource
-import subprocess
-import sys
 import tempfile
 import time
 import warnings
@@ -17,11 +14,11 @@ from sklearn.ensemble import IsolationForest
 from sklearn.metrics import adjusted_rand_score, roc_auc_score
 
 import hedgerow
+from commands import seconds_and_megabytes
 from datasets import clean_array, whole_table
 from hedgerow.discover.clustering import METHODS
 from hedgerow.errors import Notice
 from measuring import median_seconds, print_header, print_row, seconds
-from tables import COMMAND
 
 
 def associate(data, n_rounds):
@@ -104,33 +101,15 @@ def cluster(data, n_rounds, n_rows=300_000):
         "flights": whole_table(data, "flights")[0][:n_rows],
     }
     print_header(f"cluster on {n_rows:,} rows", "Table", "Method", "Seconds", "MB", "Adjusted Rand")
-    measure = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=-3)"
-    )
-    measure += f"; print(resource.getrusage({resource.RUSAGE_CHILDREN}).ru_maxrss)"
     with tempfile.TemporaryDirectory() as folder:
         path, out, page = (Path(folder, own) for own in ("in.csv", "out.csv", "page.html"))
         for name, table in tables.items():
             table.write_csv(path)
             for method in METHODS:
-                words = [
-                    COMMAND,
-                    "cluster",
-                    path,
-                    "--method",
-                    method,
-                    "--out",
-                    out,
-                    "--report",
-                    page,
-                ]
-                start = time.perf_counter()
-                done = subprocess.run(
-                    [sys.executable, "-c", measure, *words], capture_output=True, check=True
-                )
-                figures = f"{time.perf_counter() - start:.1f}", int(done.stdout) // 1000
+                options = "--method", method, "--out", out, "--report", page
+                taken, peak = seconds_and_megabytes("cluster", path, *options)
                 rand = adjusted_rand_score(truth, pl.read_csv(out)["cluster"])
-                print_row(name, method, *figures, f"{rand:.3f}" * (name != "flights"))
+                print_row(name, method, f"{taken:.1f}", peak, f"{rand:.3f}" * (name != "flights"))
 
 
 def plan(data, n_rounds, side=317):

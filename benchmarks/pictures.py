@@ -6,8 +6,8 @@ import tempfile
 from pathlib import Path
 
 import hedgerow
+from commands import COMMAND
 from measuring import print_header, print_row, seconds
-from tables import COMMAND
 
 
 def compare(data):

@@ -10,7 +10,9 @@ import boosters
 import boosting
 import costs
 import discovery
+import doors
 import forecasts
+import growth
 import pictures
 import precision
 import production
@@ -33,6 +35,8 @@ PARTS = (
     "frames",
     *BOOSTING_PARTS,
     "shapes",
+    "doors",
+    "growth",
     "scaling",
     "readable",
     "tables",
@@ -86,6 +90,10 @@ def main():
             boosting.defaults(splits(DEFAULTS_SETS, _warm_boosters), n_threads)
         elif part == "shapes":
             shapes.compare(options.sets, n_threads)
+        elif part == "doors":
+            doors.compare(options.sets, n_threads)
+        elif part == "growth":
+            growth.compare(options.sets)
         elif part == "scaling":
             scaling.compare()
         elif part == "precision":

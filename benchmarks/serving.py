@@ -18,10 +18,10 @@ import numpy as np
 
 import hedgerow
 import peer_servers
+from commands import COMMAND
 from datasets import load
 from hedgerow.errors import Notice
 from measuring import print_header, print_row
-from tables import COMMAND
 
 SETS = ("adult", "ames", "titanic", "flights")
 CLIENTS, SECONDS = (1, 32), 3
@@ -33,7 +33,7 @@ def trained(split, **options):
 
 
 @contextlib.contextmanager
-def _running(*command):
+def running(*command):
     """The command is given a free port as its last word."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
@@ -49,7 +49,7 @@ def _running(*command):
         process.wait()
 
 
-def _request(rows):
+def request(rows):
     body = json.dumps({"rows": rows}).encode()
     head = b"POST /predict HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
     return head + b"Content-Length: %d\r\n\r\n" % len(body) + body
@@ -73,7 +73,7 @@ def _send(port, n_clients, requests, on_reply):
     asyncio.run(clients())
 
 
-def _rate(port, n_clients, requests):
+def rate(port, n_clients, requests):
     statuses, start = [], time.perf_counter()
     in_time = itertools.takewhile(
         lambda _: time.perf_counter() < start + SECONDS, enumerate(itertools.cycle(requests))
@@ -88,17 +88,17 @@ def speed(data, names, n_rounds):
     print_header("One-row requests a second, one worker", *columns)
     for name in names or (*SETS, "california_housing", "spambase"):
         split = load(data, name)
-        requests = [_request([own]) for own in split.frame_test[:2000].to_dicts()]
+        requests = [request([own]) for own in split.frame_test[:2000].to_dicts()]
         with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
             trained(split, out=(path := Path(folder, "ours")))
             commands = [(COMMAND, "serve", path, "--port")]
             for peer in peer_servers.PEERS:
                 peer_servers.save(peer, split, path := Path(folder, peer))
                 commands.append((sys.executable, peer_servers.__file__, path))
-            ports = [stack.enter_context(_running(*own))[0] for own in commands]
+            ports = [stack.enter_context(running(*own))[0] for own in commands]
             for n_clients in CLIENTS:
                 rounds = [
-                    [_rate(own, n_clients, requests) for own in ports] for _ in range(n_rounds)
+                    [rate(own, n_clients, requests) for own in ports] for _ in range(n_rounds)
                 ]
                 ours, *theirs = rates = np.median(rounds, axis=0)
                 ratios = ", ".join(f"{ours / own:.1f}" for own in theirs)
@@ -120,7 +120,7 @@ def long_run(data, n_requests=100_000):
                 status = Path(f"/proc/{pid}/status").read_text()
                 memory.append(int(re.search(r"VmRSS:\s+(\d+)", status)[1]) // 1000)
             row, is_bad = number % len(rows), number % 10 == 0
-            yield (row, is_bad), _request([rows[row] | (faults[number % 3] if is_bad else {})])
+            yield (row, is_bad), request([rows[row] | (faults[number % 3] if is_bad else {})])
 
     def check(key, status, body):
         (row, is_bad), reply = key, json.loads(body)
@@ -133,7 +133,7 @@ def long_run(data, n_requests=100_000):
 
     with tempfile.TemporaryDirectory() as folder:
         models[0].save(path := Path(folder, "model"))
-        with _running(COMMAND, "serve", path, "--port") as (port, pid):
+        with running(COMMAND, "serve", path, "--port") as (port, pid):
             _send(port, 32, requests(), check)
     columns = ("First model", "Second model", "Refused", "Failed", "Wrong", "MB, at ten times")
     print_header(f"{n_requests:,} requests from 32 clients", *columns)

@@ -1,8 +1,6 @@
 """Reading a large CSV file, the memory of streamed scoring, and the command's start."""
 
-import os
 import statistics
-import subprocess
 import sys
 import tempfile
 import warnings
@@ -12,10 +10,10 @@ import numpy as np
 import polars as pl
 
 import hedgerow
+from commands import COMMAND, output, seconds_and_megabytes
 from measuring import print_header, print_row, seconds
 
 FILE_BYTES = 500_000_000
-COMMAND = str(Path(sys.executable).with_name("hedgerow"))
 ONE_KERNEL = """import numba, numpy, polars
 @numba.njit(cache=True)
 def total(values):
@@ -79,25 +77,10 @@ def _streaming(model, flights, folder):
     print_header("predict on flights", "From", "To", "Rows", "Seconds", "Peak, MB")
     for source, target in (("csv", "csv"), ("csv", "parquet"), ("parquet", "csv")):
         for n_rows in (3_000_000, 10_000_000):
-            path, peaks = folder / f"rows.{source}", []
+            path, out = folder / f"rows.{source}", folder / f"out.{target}"
             getattr(flights[np.arange(n_rows) % len(flights)], f"write_{source}")(path)
-            taken = seconds(
-                _measure_peak, peaks, "predict", model, path, "--out", folder / f"out.{target}"
-            )
-            print_row(source, target, f"{n_rows:,}", f"{taken:.1f}", f"{peaks[0]:.0f}")
-
-
-def _measure_peak(peaks, *words):
-    """Through a small process, since a child's peak starts from its parent's size."""
-    code = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
-        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    )
-    peaks.append(int(_run(sys.executable, "-c", code, COMMAND, *words)) / 1000)
-
-
-def _run(*words):
-    return subprocess.run(list(map(os.fspath, words)), capture_output=True, check=True).stdout
+            taken, peak = seconds_and_megabytes("predict", model, path, "--out", out)
+            print_row(source, target, f"{n_rows:,}", f"{taken:.1f}", peak)
 
 
 def _starting(model, flights, folder, n_rounds):
@@ -114,7 +97,7 @@ def _starting(model, flights, folder, n_rounds):
         ),
     ):
         rounds = [
-            (seconds(_run, COMMAND, *ours), seconds(_run, sys.executable, *theirs))
+            (seconds(output, COMMAND, *ours), seconds(output, sys.executable, *theirs))
             for _ in range(n_rounds)
         ]
         own, other = map(statistics.median, zip(*rounds, strict=True))

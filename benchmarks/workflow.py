@@ -11,10 +11,10 @@ import numpy as np
 import polars as pl
 
 import hedgerow
+from commands import COMMAND
 from datasets import load
 from hedgerow.errors import Notice
 from measuring import median_seconds, print_header, print_means, print_row
-from tables import COMMAND
 
 STEP = "writing the report"
 
