@@ -55,13 +55,14 @@ def _runs(folder, n_rows):
     some = folder / f"some{n_rows}.csv"
     pl.read_csv(table, n_rows=n_rows // _ROWS_FOR_EACH_EXPLAINED).write_csv(some)
     model, out = folder / f"{_N_ROWS}.hedgerow", ("--out", folder / "out.csv")  # one for both sizes
+    own_model = folder / f"{n_rows}.hedgerow"
     options = {
         "inspect": (table,),
-        "train": (table, "--target", "left", "--out", folder / f"{n_rows}.hedgerow"),
+        "train": (table, "--target", "left", "--out", own_model),
         "predict": (model, table, *out),
         "evaluate": (model, table),
         "explain": (model, some, *out),
-        "drift": (model, table),
+        "drift": (own_model, table),
         "cluster": (table, *out),
         "outliers": (table, *out),
         "reduce": (table, *out),

@@ -9,7 +9,15 @@ from typing import Protocol
 
 import numpy as np
 
-from hedgerow.catalogue.learner import Fit, Settings, Shape, Variant, row_losses, stages
+from hedgerow.catalogue.learner import (
+    Fit,
+    Settings,
+    Shape,
+    Variant,
+    row_losses,
+    stages,
+    uncached_columns,
+)
 from hedgerow.models.boosted_trees import BoostedTrees
 from hedgerow.models.links import LINKS
 from hedgerow.models.pipeline import Predictor
@@ -55,9 +63,9 @@ def cost(shape: Shape, settings: Settings, n_leaves: float | None = None) -> flo
     n_leaves = n_leaves or most_leaves / (2 if shape.n_scores > 1 else 1)
     distance = (4 + 2.5 * math.log2(1 + shape.n_rows / 500)) * (64 / most_leaves) ** 0.3
     n_rounds = settings.get("n_estimators", distance / settings["learning_rate"])
-    depth = math.log2(1 + n_leaves)
-    of_rows = shape.n_rows * (4e-9 + depth * (1.5e-9 + 0.05e-9 * shape.n_columns))
-    of_leaves = n_leaves * (2.5e-6 + 0.13e-6 * shape.n_columns)
+    depth, n_columns = math.log2(1 + n_leaves), shape.n_columns + 4 * shape.n_uncached
+    of_rows = shape.n_rows * (4e-9 + depth * (1.5e-9 + 0.05e-9 * n_columns))
+    of_leaves = n_leaves * (2.5e-6 + 0.13e-6 * n_columns)
     return float(0.01 + n_rounds * shape.n_scores * (of_rows + of_leaves))
 
 
@@ -119,7 +127,7 @@ def fit_rounds(job: Fit, n_rows: int, start: Start) -> Iterator[Variant]:
             return
         rate = recipe.learning_rate
         most = _MOST_ROUNDS if n_scores <= _FEW_SCORES else _MOST_ROUNDS_FOR_MANY
-        shape = shape._replace(n_classes=n_scores)
+        shape = shape._replace(n_classes=n_scores, n_uncached=uncached_columns(data.matrix))
         n_done, losses, scores, matrix = 0, [], np.zeros((watched.n_rows, n_scores)), None
         for n_rounds in stages(math.ceil(_FIRST_DISTANCE / rate), most, _STAGE_RATIO):
             advance(n_rounds - n_done)

@@ -7,11 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hedgerow.engine.arrays import Floats, Ints
+from hedgerow.engine.bins import MAX_BINS
 from hedgerow.models.pipeline import Predictor
 from hedgerow.trees.training_data import TrainingData
 from hedgerow.trees.training_table import TrainingTable
 
 Settings = dict[str, Any]
+
+_SAMPLE_ROWS, _CACHED_COLUMNS = 1000, 12
 
 
 class Shape(NamedTuple):
@@ -23,10 +26,21 @@ class Shape(NamedTuple):
     n_classes: int  # or 0
     is_skewed: bool  # the target is positive, with a long upper tail
     is_absolute: bool = False  # errors are judged by their size, and not its square
+    n_uncached: float = 0.0  # see `uncached_columns`
 
     @property
     def n_scores(self) -> int:
         return self.n_classes if self.n_classes > 2 else 1
+
+
+def uncached_columns(matrix: Floats) -> float:
+    """Columns with many values make trees dearer, once there are more than the cache can serve.
+
+    A column counts in full if it has a value for every bin.
+    """
+    ascending = np.sort(matrix[:: max(1, len(matrix) // _SAMPLE_ROWS)], axis=0)
+    n_bins = np.minimum((ascending[1:] > ascending[:-1]).sum(axis=0), MAX_BINS)
+    return max(0.0, float(n_bins.sum()) / MAX_BINS - _CACHED_COLUMNS)
 
 
 class Fit(NamedTuple):

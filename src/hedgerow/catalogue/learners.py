@@ -45,6 +45,7 @@ def _tree_cost(per_cell: float) -> Callable[[Shape, Settings], float]:
             if isinstance(share, str)
             else min(share * shape.n_columns, shape.n_columns)
         )
+        searched *= 1 + shape.n_uncached / max(1, shape.n_columns)
         cells = shape.n_rows * math.log2(shape.n_rows + 1) * (searched + 3 + shape.n_classes / 4)
         n_trees: int = settings.get("n_estimators") or settings.get("trials") or 1
         return float(0.003 + per_cell * cells * n_trees)

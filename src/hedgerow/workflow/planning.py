@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from hedgerow.catalogue.learner import Learner, Settings, Shape
+from hedgerow.catalogue.learner import Learner, Settings, Shape, uncached_columns
 from hedgerow.catalogue.learners import LEARNERS
 from hedgerow.errors import HedgerowError, listed, suggestion
 from hedgerow.trees.training_data import TrainingData
@@ -67,6 +67,7 @@ def shape_of(data: TrainingData, n_rows: int, is_absolute: bool) -> Shape:
         data.labels.outcome.width * has_classes,
         bool(is_skewed),
         is_absolute,
+        uncached_columns(data.matrix),
     )
 
 
