@@ -10,6 +10,7 @@ from hedgerow.workflow.judging import Contender, Member
 from hedgerow.workflow.search import Search
 
 _LONG_SHARE = 0.3  # of the work. Such a fit of ours runs alone, on every thread.
+_MOST_ROUNDS = 6000  # of all the members. Shorter strides past this slow scoring, and gain little.
 _THREADED = ("boosting", "forest", "extra-trees", "bagging")
 
 
@@ -38,8 +39,10 @@ def refit(
         return pipelines, {own: own.settings for own in members}
     growth = search.fitter.n_rows / search.plan.shape.n_rows
     costs = {own: growth**1.5 * (own.variant.seconds or own.trial.cost) for own in members}
-    boosted = sum(cost for own, cost in costs.items() if own.trial.learner.name == "boosting")
+    boosted = sum(cost for own, cost in costs.items() if _is_boosted(own))
     spare = (search.plan.seconds - search.spent - sum(costs.values()) + boosted) / (boosted or 1)
+    n_rounds = growth * sum(own.settings["n_estimators"] for own in members if _is_boosted(own))
+    spare = min(spare, _MOST_ROUNDS / (n_rounds or 1))
     settings = {own: _settings(search, own, growth, spare) for own in members}
 
     members.sort(key=lambda own: -costs[own])
@@ -71,6 +74,10 @@ def refit(
         assemble(search, own, [predictors[one] for one in own.members]) for own in contenders
     ]
     return pipelines, settings
+
+
+def _is_boosted(member: Member) -> bool:
+    return member.trial.learner.name == "boosting"
 
 
 def _settings(search: Search, member: Member, growth: float, spare: float) -> Settings:
