@@ -10,6 +10,13 @@ LIBRARIES = ("hedgerow", "lightgbm", "lightgbm-quantized", "xgboost", "catboost"
 N_ROUNDS, N_LEAVES, RATE, LEAF_ROWS = 200, 31, 0.1, 20
 
 
+def libraries_for(split, as_frames):
+    """scikit-learn refuses a category of more than 255 levels."""
+    X = tables("hedgerow", split, as_frames)[0]
+    has_many = any(len(X[name].cat.categories) > 255 for name in _categories(X))
+    return [own for own in LIBRARIES if not (has_many and own == "scikit-learn")]
+
+
 def build(library, split, n_threads, X=None):
     """An unfitted model for the table `X`. Whatever is not set here is the library's default."""
     task = "Regressor" if split.is_regression else "Classifier"

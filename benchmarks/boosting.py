@@ -7,7 +7,7 @@ from statistics import median
 import numpy as np
 
 import hedgerow
-from boosters import LIBRARIES, answers, build, catboost_basics, tables, test_loss
+from boosters import answers, build, catboost_basics, libraries_for, tables, test_loss
 from costs import one_row_seconds
 from measuring import median_seconds, print_header, print_means, print_row, seconds
 from speed import against_fastest
@@ -60,7 +60,7 @@ def compare(splits, n_rounds, n_threads, as_frames):
 def _race(split, n_rounds, n_threads, as_frames):
     fits, predictions, losses = defaultdict(list), {}, {}
     for number in range(n_rounds):
-        for library in LIBRARIES:
+        for library in libraries_for(split, as_frames):
             is_optional = number > 0 and library != "hedgerow"
             if is_optional and min(fits[library]) > _HOPELESS * min(fits[against_fastest(fits)[0]]):
                 continue

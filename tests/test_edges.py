@@ -96,6 +96,8 @@ def test_a_tree_1499_levels_deep(tmp_path):
 def test_room_for_leaf_values_grows_as_needed(rng, monkeypatch):
     X, y = rng.random((300, 2)), rng.random(300)
     monkeypatch.setattr("hedgerow.engine.forest._FIRST_VALUES", 4)
+    monkeypatch.setattr("hedgerow.engine.forest._FIRST_GUESS_BYTES", 1)
+    monkeypatch.setattr("hedgerow.engine.forest._LEAST_BATCH_ROWS", 1)
     np.testing.assert_array_equal(DecisionTreeRegressor().fit(X, y).predict(X), y)
 
 

@@ -19,7 +19,7 @@ from hedgerow.engine.resampling import Bootstrap
 from hedgerow.engine.workspace import new_workspace
 from hedgerow.threads import in_order, run_all
 
-_BATCH_ROWS = 100_000  # enough work to repay a trip through Python
+_LEAST_BATCH_ROWS, _MOST_BATCH_ROWS = 6000, 100_000  # fewer do not repay a trip through Python
 _FIRST_VALUES = 1 << 24
 _FIRST_GUESS_BYTES = 1 << 32
 _SUMMARY_TYPES = (np.int32, np.float64, np.float64, np.int64)
@@ -35,7 +35,7 @@ def grow_trees(
     on_progress: Callable[[int], None] = lambda n_grown: None,
 ) -> Trees:
     """Grow one tree for each seed. The result does not depend on `n_threads`."""
-    n_per_batch = max(1, min(_BATCH_ROWS // len(target.rows), len(seeds) // (4 * n_threads)))
+    parts = list(_tapering(seeds, len(target.rows), n_threads))
     cancelled = np.zeros(1, np.uint8)
     own = threading.local()
     unloading: list[Callable[[], Batch]] = []
@@ -46,7 +46,7 @@ def grow_trees(
         try:
             batch = unloading.pop()()
         except IndexError:
-            batch = _new_batch(target, rules, n_per_batch)
+            batch = _new_batch(target, rules, len(parts[0]))
         while not grow_batch(
             ranks, target, bootstrap, rules, own_seeds, cancelled, own.work, batch
         ):
@@ -56,7 +56,6 @@ def grow_trees(
         return batch, len(own_seeds)
 
     collector = _Collector(target, rules, len(seeds))
-    parts = _tapering(seeds, n_per_batch, n_threads)
     batches = in_order(grow, parts, n_threads, on_exit=lambda: cancelled.fill(1))
     with contextlib.closing(batches):
         for batch, n_trees in batches:
@@ -66,10 +65,11 @@ def grow_trees(
     return collector.trees()
 
 
-def _tapering(seeds: Words, most: int, n_threads: int) -> Iterator[Words]:
+def _tapering(seeds: Words, n_rows: int, n_threads: int) -> Iterator[Words]:
     """Batches shrink towards the end, so that the threads finish together."""
+    least, most = (-(-own // n_rows) for own in (_LEAST_BATCH_ROWS, _MOST_BATCH_ROWS))
     while len(seeds):
-        size = min(most, -(-len(seeds) // (3 * n_threads)))
+        size = min(max(len(seeds) // (4 * n_threads), least), most)
         yield seeds[:size]
         seeds = seeds[size:]
 
