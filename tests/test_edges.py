@@ -96,9 +96,18 @@ def test_a_tree_1499_levels_deep(tmp_path):
 def test_room_for_leaf_values_grows_as_needed(rng, monkeypatch):
     X, y = rng.random((300, 2)), rng.random(300)
     monkeypatch.setattr("hedgerow.engine.forest._FIRST_VALUES", 4)
-    monkeypatch.setattr("hedgerow.engine.forest._FIRST_GUESS_BYTES", 1)
-    monkeypatch.setattr("hedgerow.engine.forest._LEAST_BATCH_ROWS", 1)
     np.testing.assert_array_equal(DecisionTreeRegressor().fit(X, y).predict(X), y)
+
+
+@pytest.mark.parametrize("criterion", ["squared_error", "absolute_error"])
+def test_a_forest_that_outgrows_its_first_room_is_the_same(criterion, rng, monkeypatch):
+    X, y = rng.random((300, 2)), rng.random(300)
+    forest = hedgerow.RandomForestRegressor(30, criterion=criterion, random_state=0, n_jobs=3)
+    expected = forest.fit(X, y).predict(X), forest.estimators_[-1].tree_.value
+    for name in ("_FIRST_GUESS_BYTES", "_LEAST_BATCH_CELLS", "_BRIEF_CELLS"):
+        monkeypatch.setattr(f"hedgerow.engine.forest.{name}", 1)
+    np.testing.assert_array_equal(forest.fit(X, y).predict(X), expected[0])
+    np.testing.assert_array_equal(forest.estimators_[-1].tree_.value, expected[1])
 
 
 def test_inputs_are_left_as_they_were(rng):

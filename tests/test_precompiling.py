@@ -18,6 +18,7 @@ def started(monkeypatch):
 
 def test_each_grower_that_is_needed_gets_a_process_that_succeeds(started, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [*sys.path, tmp_path])  # which import passes over
     (tmp_path / "numpy.py").write_text("raise SystemExit(3)")  # the user's files are not imported
     with precompiling.compiling_ahead(["cart", "c45", "rules", "boosting"], 2) as wait:
         for learner in ("cart", "boosting", "rules"):

@@ -21,6 +21,7 @@ from hedgerow.catalogue.learner import (
 from hedgerow.models.boosted_trees import BoostedTrees
 from hedgerow.models.links import LINKS
 from hedgerow.models.pipeline import Predictor
+from hedgerow.threads import usable_cpus
 from hedgerow.trees.boosting_defaults import BoostingSettings, Recipe, default_recipe
 from hedgerow.trees.boosting_run import Run, Task
 from hedgerow.trees.boosting_search import REFIT_POWER, row_hessian
@@ -88,7 +89,7 @@ Start = Callable[[Task, Recipe], contextlib.AbstractContextManager[Rounds]]
 def fit(job: Fit) -> Iterator[Variant]:
     @contextlib.contextmanager
     def start(task: Task, recipe: Recipe) -> Iterator[Run]:
-        run = Run(task, recipe, job.data, None, job.n_threads)
+        run = Run(task, recipe, job.data, None, min(job.n_threads, usable_cpus()))
         with run.helped():
             yield run
 

@@ -122,7 +122,7 @@ class Multiway:
     defaults: MultiwaySettings
 
     def __call__(self, job: Fit) -> Iterator[Variant]:
-        learner = MultiwayLearner(self._settings(job.settings), job.data)
+        learner = MultiwayLearner(self._settings(job.settings), job.data, job.n_threads)
         predictor = replace(learner.fit(job.settings.get("trials", 1)), smoothing=job.smoothing())
         yield Variant({}, lambda: predictor)
 

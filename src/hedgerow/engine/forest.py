@@ -19,7 +19,8 @@ from hedgerow.engine.resampling import Bootstrap
 from hedgerow.engine.workspace import new_workspace
 from hedgerow.threads import in_order, run_all
 
-_LEAST_BATCH_ROWS, _MOST_BATCH_ROWS = 6000, 100_000  # fewer do not repay a trip through Python
+_LEAST_BATCH_CELLS, _MOST_BATCH_ROWS = 20_000, 100_000  # fewer do not repay a trip through Python
+_BRIEF_CELLS, _CELLS_FOR_A_THREAD = 400_000, 40_000
 _FIRST_VALUES = 1 << 24
 _FIRST_GUESS_BYTES = 1 << 32
 _SUMMARY_TYPES = (np.int32, np.float64, np.float64, np.int64)
@@ -35,7 +36,12 @@ def grow_trees(
     on_progress: Callable[[int], None] = lambda n_grown: None,
 ) -> Trees:
     """Grow one tree for each seed. The result does not depend on `n_threads`."""
-    parts = list(_tapering(seeds, len(target.rows), n_threads))
+    n_cells = len(target.rows) * rules.max_columns  # that a tree reads at each depth
+    is_brief = n_cells * len(seeds) <= _BRIEF_CELLS
+    parts = list(_tapering(seeds, len(target.rows), n_cells, n_threads))
+    if is_brief:
+        n_parts = min(n_threads, len(seeds), -(-n_cells * len(seeds) // _CELLS_FOR_A_THREAD))
+        parts = np.array_split(seeds, n_parts)
     cancelled = np.zeros(1, np.uint8)
     own = threading.local()
     unloading: list[Callable[[], Batch]] = []
@@ -56,18 +62,21 @@ def grow_trees(
         return batch, len(own_seeds)
 
     collector = _Collector(target, rules, len(seeds))
-    batches = in_order(grow, parts, n_threads, on_exit=lambda: cancelled.fill(1))
+    if is_brief:  # too brief for Ctrl-C to matter, or to repay starting threads
+        batches = (own for own in run_all(grow, parts, n_threads))
+    else:
+        batches = in_order(grow, parts, n_threads, on_exit=lambda: cancelled.fill(1))
     with contextlib.closing(batches):
         for batch, n_trees in batches:
             unloading.append(collector.reserve(batch, n_trees))
             on_progress(collector.n_trees)
-    run_all(operator.call, unloading, n_threads)
+    run_all(operator.call, unloading, 1 if is_brief else n_threads)
     return collector.trees()
 
 
-def _tapering(seeds: Words, n_rows: int, n_threads: int) -> Iterator[Words]:
+def _tapering(seeds: Words, n_rows: int, n_cells: int, n_threads: int) -> Iterator[Words]:
     """Batches shrink towards the end, so that the threads finish together."""
-    least, most = (-(-own // n_rows) for own in (_LEAST_BATCH_ROWS, _MOST_BATCH_ROWS))
+    least, most = -(-_LEAST_BATCH_CELLS // n_cells), -(-_MOST_BATCH_ROWS // n_rows)
     while len(seeds):
         size = min(max(len(seeds) // (4 * n_threads), least), most)
         yield seeds[:size]

@@ -141,7 +141,7 @@ def _replay_blocks(
             for tree in range(output, n_trees, n_outputs):
                 _find_leaves(script, tree, bins, spare, reached)
                 first, n_moves = script.starts[tree], script.starts[tree + 1] - script.starts[tree]
-                add_leaf_values(script.values[first + tree :], n_moves + 1, reached, totals)
+                add_by_leaf(script.values[first + tree :], n_moves + 1, reached, totals)
             for row in range(n_rows):
                 sums[start + row, output] = totals[row]
 
@@ -163,7 +163,7 @@ def _find_leaves(script: Script, tree: int, bins: Octets, spare: int, reached: O
 
 
 @inline
-def add_leaf_values(values: Floats, n_leaves: int, leaves: Records, totals: Floats) -> None:
+def add_by_leaf(values: Floats, n_leaves: int, leaves: Records, totals: Floats) -> None:
     """Add `values[leaves[row]]` to each total. Rows come in sixteens, and `values` has 32 spare."""
     if not (lanes.on_avx512() and n_leaves <= _MOST_PICKED):
         for row in range(len(totals)):

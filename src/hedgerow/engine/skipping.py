@@ -24,7 +24,7 @@ _SPLIT = np.dtype(
         ("exit", np.uint32),  # the child that zeros do not take. Along a chain, these rise.
     ]
 )
-MAX_NODES = _NO_EXIT = np.uint32(2**32 - 1)
+MAX_CHAINED_NODES = _NO_EXIT = np.uint32(2**32 - 1)
 _STEPS_FOR_A_LOOK_UP = 6  # of the walker, in the same time, and rows seldom go as deep as zeros
 
 

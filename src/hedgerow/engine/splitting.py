@@ -4,6 +4,7 @@ import numpy as np
 
 from hedgerow.engine import lanes
 from hedgerow.engine.arrays import Floats, Record, signed, unsigned
+from hedgerow.engine.bins import between
 from hedgerow.engine.candidates import (
     add_lanes,
     complete,
@@ -104,5 +105,4 @@ def _threshold(
     higher = item(values, column["first_value"] + above_cut)
     if rules.search == RANDOM and lower <= trial["threshold"] < higher:
         return float(trial["threshold"])
-    middle = lower / 2 + higher / 2
-    return float(middle if lower <= middle < higher else lower)
+    return between(lower, higher)

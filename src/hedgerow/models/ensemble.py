@@ -11,7 +11,7 @@ import numpy as np
 from hedgerow.engine.arrays import Floats, Longs, for_kernel
 from hedgerow.engine.nodes import NODE, Trees
 from hedgerow.engine.problem import ABSOLUTE, LOGARITHMIC, SQUARED
-from hedgerow.engine.skipping import MAX_NODES, find_chains, pays, sum_sparse_values
+from hedgerow.engine.skipping import MAX_CHAINED_NODES, find_chains, pays, sum_sparse_values
 from hedgerow.engine.walker import as_cells, find_leaves, sum_values
 from hedgerow.tables.schema import Matrix
 from hedgerow.threads import run_all, thread_count
@@ -78,13 +78,15 @@ class Ensemble:
     def _skip_zeros(self, matrix: Matrix, sums: Floats, n_jobs: int | None) -> bool:
         """Add the values of sparse rows. Returns False, at once, if walking is quicker."""
         n_rows, trees = matrix.shape[0], self.trees
-        if len(trees.nodes) > min(n_rows * trees.n_trees * _NODES_FOR_A_WALK, int(MAX_NODES)):
+        if len(trees.nodes) > min(
+            n_rows * trees.n_trees * _NODES_FOR_A_WALK, int(MAX_CHAINED_NODES)
+        ):
             return False
-        if "_chains" not in vars(self):  # every matrix has the schema's width
-            vars(self)["_chains"] = find_chains(trees, matrix.shape[1])
-        matrix, chains = _canonical_rows(matrix), vars(self)["_chains"]
+        matrix = _canonical_rows(matrix)
+        chains = vars(self).get("_chains") or find_chains(trees, matrix.shape[1])
         if not pays(chains, matrix):
             return False
+        vars(self)["_chains"] = chains  # every matrix has the schema's width
         n_threads = self._thread_count(n_rows, n_jobs)
         height = math.ceil(n_rows / n_threads)
         blocks = [slice(start, start + height) for start in range(0, n_rows, height)]

@@ -23,7 +23,8 @@ from hedgerow.models.level_scores import LevelScores
 from hedgerow.models.links import CLASS_LINKS, LINKS
 from hedgerow.models.multiway_trees import MultiwayTrees
 from hedgerow.models.pipeline import KINDS, ArrayForm, Outcome, Pipeline, Predictor
-from hedgerow.models.rule_list import RuleList, pack_rules, unpack_rules
+from hedgerow.models.rule_format import pack_rules, unpack_rules
+from hedgerow.models.rule_list import RuleList
 from hedgerow.models.schema_format import pack_schema, unpack_schema
 from hedgerow.models.tree_format import pack_ensemble, unpack_ensemble
 from hedgerow.tables.schema import Schema

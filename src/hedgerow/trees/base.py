@@ -170,6 +170,7 @@ class TreeEstimator(Estimator):
 
 class Classifies(ClassifierMixin):
     def predict_log_proba(self, X: Any) -> Floats | list[Floats]:
+        """The natural logarithm of `predict_proba`."""
         probabilities = self.predict_proba(X)
         if isinstance(probabilities, list):
             return [np.log(output) for output in probabilities]

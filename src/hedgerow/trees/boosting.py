@@ -108,6 +108,7 @@ class GradientBoosting(TreeEstimator, BoostingSettings):
         return self._adopt(Pipeline(data.schema, boosted.outcome, (boosted.predictor,)))
 
     def predict(self, X: Any) -> NDArray[Any]:
+        """The likeliest class or the number. Several quantiles give a column each."""
         return self._predict(X)
 
     def predict_raw(self, X: Any) -> Floats:
@@ -212,6 +213,7 @@ class GradientBoostingClassifier(Classifies, GradientBoosting):
     }
 
     def predict_proba(self, X: Any) -> Floats:
+        """A column for each of `classes_`."""
         return self._answers(X)
 
     def decision_function(self, X: Any) -> Floats:
@@ -219,9 +221,11 @@ class GradientBoostingClassifier(Classifies, GradientBoosting):
         return self.predict_raw(X)
 
     def staged_predict_proba(self, X: Any) -> Iterator[Floats]:
+        """What `predict_proba` would give after each round."""
         return self._staged_answers(X)
 
     def staged_decision_function(self, X: Any) -> Iterator[Floats]:
+        """What `decision_function` would give after each round."""
         return map(_flat_if_single, self._form.staged_scores(self._transformed(X), self.n_jobs))
 
     def _loss(self, data: TrainingData) -> Loss:

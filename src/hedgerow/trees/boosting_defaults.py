@@ -103,7 +103,7 @@ def default_recipe(
     if settings.max_leaf_nodes != AUTO:
         depth = None
     elif settings.max_depth != AUTO:
-        leaves = 2 ** min(chosen(settings.max_depth, None) or 5, 8)
+        leaves = 2 ** min(chosen(settings.max_depth, None) or 8, 8)
     # Chance steadies a fit, but slows it: a large table with few rounds is better without.
     is_random = size is not None or n_rows < _ROWS_FOR_DEEP_TREES // 2
     share = max(_by_rows(n_rows, (2000, 0.45), (20_000, 0.65)), _FEWEST_DRAWN / n_columns)

@@ -72,6 +72,7 @@ class DecisionTree(SingleTree, CartEstimator):
         return self._adopt_grown(pipeline, data, grow_on, self.ccp_alpha)
 
     def predict(self, X: Any, check_input: bool = True) -> NDArray[Any]:
+        """The commonest class in each row's leaf, or the leaf's number."""
         return self._predict(X)
 
     def apply(self, X: Any, check_input: bool = True) -> Longs:

@@ -110,6 +110,7 @@ class Forest(CartEstimator):
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
+        """The class with the greatest mean share over the trees, or the mean of their numbers."""
         return self._predict(X)
 
     def apply(self, X: Any) -> Longs:

@@ -59,6 +59,7 @@ class FuzzyCMeans(ClusterMixin, _Positional, Estimator):
     }
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the centres of an array or a frame. `y` is ignored."""
         self._validate_params()
         schema, matrix = fit_schema(checked_table(X))
         weights, matrix = checked_weights(sample_weight, matrix), _dense(matrix)
@@ -96,12 +97,14 @@ class FuzzyCMeans(ClusterMixin, _Positional, Estimator):
 
     @property
     def cluster_centers_(self) -> Floats:
+        """A row for each cluster."""
         predictor = self.pipeline.predictors[0]
         assert isinstance(predictor.form, Centres)
         assert predictor.design
         return predictor.form.points + _offsets(predictor.design)
 
     def predict(self, X: Any) -> Longs:
+        """The cluster in which each row has its greatest membership."""
         return self._predict(X)
 
     def predict_proba(self, X: Any) -> Floats:

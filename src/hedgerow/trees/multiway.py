@@ -42,9 +42,11 @@ class ReadableClassifier(Classifies, Estimator):
     }
 
     def predict(self, X: Any) -> NDArray[Any]:
+        """The likeliest class or, with `costs`, the one of least expected cost."""
         return self._predict(X)
 
     def predict_proba(self, X: Any) -> Floats:
+        """A column for each of `classes_`."""
         return self._answers(X)
 
     def _checked_data(self, X: Any, y: Any, sample_weight: Any) -> TrainingData:
@@ -261,14 +263,16 @@ class RuleSetClassifier(ReadableClassifier):
 
     @property
     def rules_(self) -> list[Rule]:
-        """In order, without the default."""
+        """The rules in order, without the default."""
         return list(self.to_rules())
 
     @property
     def default_class_(self) -> Any:
+        """The class of a row that no rule covers."""
         return self.to_rules().default.prediction
 
     def to_rules(self, feature_names: Any = None) -> RuleSet:
+        """The rules and the default. `feature_names` names the columns of a plain array."""
         return RuleSet(self.pipeline, feature_names)
 
     def to_text(self, feature_names: Any = None) -> str:

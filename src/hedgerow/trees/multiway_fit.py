@@ -78,7 +78,9 @@ def without_rare_levels(data: TrainingData) -> TrainingData:
 class MultiwayLearner:
     """Ranks the rows once, for any number of trees."""
 
-    def __init__(self, settings: MultiwaySettings, data: TrainingData) -> None:
+    def __init__(
+        self, settings: MultiwaySettings, data: TrainingData, n_jobs: int | None = None
+    ) -> None:
         schema, n_classes = data.schema, data.labels.outcome.width
         self._settings, self._n_classes = settings, n_classes
         self._classes = for_kernel(data.targets, np.int32)
@@ -91,7 +93,7 @@ class MultiwayLearner:
         self.kinds = np.full(schema.n_columns, NUMBER, np.int8)
         self.kinds[[at for at, own in enumerate(schema.columns) if own.kind == "boolean"]] = LEVELS
         self.matrix, self.transforms = self._place_levels(data)
-        self._ranks = rank_table(self.matrix, thread_count(None))
+        self._ranks = rank_table(self.matrix, thread_count(n_jobs))
 
     def fit(self, n_trials: int = 1) -> Predictor:
         return Predictor(self.transforms, self._form(join_trees(self._committee(n_trials))))

@@ -78,7 +78,7 @@ def learn_rules(
             np.sort(np.random.default_rng(seed).choice(data.n_rows, _MOST_ROWS, False))
         )
     n_trees = int(np.clip(_MOST_TREES * _SMALL_TABLE // data.n_rows, 1, _MOST_TREES))
-    predictor = MultiwayLearner(settings, guide).fit(n_trees)
+    predictor = MultiwayLearner(settings, guide, n_jobs).fit(n_trees)
     trees = [Branching(predictor, index) for index in range(predictor.ensemble.trees.n_trees)]
     denoises = denoises and data.n_rows >= _FEWEST_ROWS_TO_DENOISE
     guide = (

@@ -32,10 +32,11 @@ CCP_ALPHA = [Interval(Real, 0.0, None, closed="left"), StrOptions({"cv"})]
 
 class SingleTree(TreeEstimator):
     def get_depth(self) -> int:
+        """The most splits on the way from the root to a leaf."""
         return max(int(tree.depths.max()) for tree in self._trees())
 
     def get_n_leaves(self) -> int:
-        """A branch that no training row took counts too."""
+        """The number of leaves, counting branches that no training row took."""
         return int((self.pipeline.predictors[0].ensemble.trees.nodes["jump"] == 0).sum())
 
     def to_text(self, max_depth: int | None = None, feature_names: Any = None) -> str:

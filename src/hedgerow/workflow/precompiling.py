@@ -57,7 +57,8 @@ def compiling_ahead(learners: Collection[str], n_threads: int) -> Iterator[Wait]
 def _start(grower: str) -> subprocess.Popen[bytes]:
     return subprocess.Popen(
         [sys.executable, "-P", "-m", __name__, grower],
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+        env=os.environ
+        | {"PYTHONPATH": os.pathsep.join(own for own in sys.path if own and isinstance(own, str))},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,

@@ -188,8 +188,10 @@ def train(
         fitter, workers = stack.enter_context(venue.fitting(local))
         search = Search(plan, fitter, splits, judge, workers)
         stack.enter_context(steady_libraries())
-        workers.deadline = started + _SEARCH_SHARE * (budget or math.inf)
+        before_kernels = clock.monotonic()
         search.warm_up()
+        started += clock.monotonic() - before_kernels  # or a short budget would never see them
+        workers.deadline = started + _SEARCH_SHARE * (budget or math.inf)
         with workers.catching_ctrl_c():
             search.run()
             on_progress("blending and judging")

@@ -14,14 +14,14 @@ from hedgerow.engine.intrinsics import increment
 
 _TAKEN, _DONE = 0, 1
 # The share of a tree's time that more threads in its team do not shorten.
-_LEAST_SERIAL_SHARE, _SERIAL_CELLS = 0.15, 150_000
+_LEAST_SERIAL_SHARE, _SERIAL_CELLS = 0.25, 150_000
 _MOST_BYTES, _ROW_BYTES, _COLUMN_BYTES = 1 << 30, 24, 16 * 256
 
 
 def crew_count(n_threads: int, n_outputs: int, n_rows: int, n_columns: int, n_leaves: int) -> int:
     """The number that should end a round soonest. The model does not depend on it."""
     serial = min(1.0, _LEAST_SERIAL_SHARE + _SERIAL_CELLS / (n_rows * n_columns))
-    crew_bytes = n_rows * _ROW_BYTES + n_columns * n_leaves * _COLUMN_BYTES
+    crew_bytes = n_rows * (_ROW_BYTES + n_columns) + n_columns * n_leaves * _COLUMN_BYTES
     counts = range(1, min(n_threads, n_outputs, 1 + _MOST_BYTES // crew_bytes) + 1)
     return min(
         counts, key=lambda n: -(-n_outputs // n) * (serial + (1 - serial) / (n_threads // n))
@@ -30,6 +30,11 @@ def crew_count(n_threads: int, n_outputs: int, n_rows: int, n_columns: int, n_le
 
 def new_queue(first_job: int) -> Longs:
     return np.full((2, 16), first_job, np.int64)  # the two counts share no cache line
+
+
+def abandon(queue: Longs, stop: int) -> None:
+    """No job is left, and none is awaited."""
+    queue[:] = stop
 
 
 @inline

@@ -14,6 +14,7 @@ from hedgerow.engine.boosting.state import (
     Histograms,
     Rules,
     Tree,
+    rows_in,
 )
 from hedgerow.engine.boosting.table import NOT_DERIVED, Table
 from hedgerow.engine.compiling import inline
@@ -112,13 +113,13 @@ def best_split(
 @inline
 def _is_nearly_constant(search: _Search, column: Record, masses: Longs, gap_mass: int) -> bool:
     """Whether too few rows lie outside one bin to fill a leaf, as with most sparse columns."""
-    own, counts = masses[column["first"] :], (1 << search.count_bits) - 1
+    own, bits = masses[column["first"] :], search.count_bits
     if column["n_bins"] == 2 and not gap_mass:
-        n_first = item(own, 0) & counts
+        n_first = rows_in(item(own, 0), bits)
         return bool(min(n_first, search.n_rows - n_first) < search.min_rows)
     if column["derived"] == NOT_DERIVED:
         return False
-    return bool(search.n_rows - (_of_bin(own, column["derived"]) & counts) < search.min_rows)
+    return bool(search.n_rows - rows_in(_of_bin(own, column["derived"]), bits) < search.min_rows)
 
 
 @inline
@@ -141,7 +142,7 @@ def _new_search(rules: Rules, orders: Record, leaf: Record, count_bits: int) -> 
     return _Search(
         gradient,
         hessian,
-        leaf["mass"] & ((1 << count_bits) - 1),
+        rows_in(leaf["mass"], count_bits),
         count_bits,
         l2,
         max(rules.min_hessian / orders["hessian_unit"], _LEAST_HESSIAN),
@@ -180,7 +181,7 @@ def _best_cut(
         mass = load(histogram, (1, first + at)) + extra_mass
         left = as_floats(load(histogram, (0, first + at)) + extra_gradient)
         n_left, left_hessian = (
-            mass & ((1 << search.count_bits) - 1),
+            rows_in(mass, search.count_bits),
             as_floats(mass >> search.count_bits),
         )
         right, right_hessian = search.gradient - left, search.hessian - left_hessian

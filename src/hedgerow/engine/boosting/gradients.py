@@ -8,7 +8,7 @@ from hedgerow.engine.boosting.state import HUBER, LOGISTIC, QUANTILE, SOFTMAX, S
 from hedgerow.engine.compiling import inline
 from hedgerow.engine.elementary import clip, exp, log, magnitude, rounded
 from hedgerow.engine.lanes import WIDTH, Lanes, load, store, where
-from hedgerow.engine.replay import add_leaf_values
+from hedgerow.engine.replay import add_by_leaf
 
 # With more rows, each hessian is only a few units, and rounding to the nearest would be biased.
 _BITS_BEFORE_DITHER = 26
@@ -130,4 +130,4 @@ def normalise(rows: Rows, block: int) -> None:
 def add_tree(rows: Rows, orders: Record, values: Floats, block: int) -> None:
     own = slice(rows.bounds[block], rows.bounds[block + 1])
     scores = rows.scores[orders["output"]]
-    add_leaf_values(values, orders["n_leaves"], rows.leaf_of[own], scores[own])
+    add_by_leaf(values, orders["n_leaves"], rows.leaf_of[own], scores[own])

@@ -9,7 +9,7 @@ import numpy as np
 from hedgerow.engine.arrays import Record, Records
 from hedgerow.engine.boosting.cuts import beats, step_of
 from hedgerow.engine.boosting.moving import line_of, write_toggles
-from hedgerow.engine.boosting.state import BY_SUBSET, GAPS_RIGHT, Rules, Tree, Work
+from hedgerow.engine.boosting.state import BY_SUBSET, GAPS_RIGHT, Rules, Tree, Work, rows_in
 from hedgerow.engine.boosting.steps import MOVE, SEARCH, TALLY, run
 from hedgerow.engine.boosting.table import Table
 from hedgerow.engine.compiling import inline
@@ -52,7 +52,7 @@ def grow_tree(work: Work, nodes: Records, figures: Records) -> int:
         orders["leaf"], orders["moved_to"] = number, new
         orders["subtracts"] = is_kept and leaves[number]["is_open"]
         orders["lists"] = leaves[new]["is_open"] or orders["subtracts"]
-        orders["n_moved"] = leaves[new]["mass"] & ((1 << rows.count_bits) - 1)
+        orders["n_moved"] = rows_in(leaves[new]["mass"], rows.count_bits)
         orders["share_moved"] = orders["n_moved"] / rows.n_rows
         run(MOVE, work)
         if orders["lists"]:
@@ -91,7 +91,7 @@ def split_leaf(work: Work, number: int, new: int, nodes: Records, figures: Recor
 
 @inline
 def _may_split(rules: Rules, leaf: Record, count_bits: int) -> bool:
-    n_rows = leaf["mass"] & ((1 << count_bits) - 1)
+    n_rows = rows_in(leaf["mass"], count_bits)
     return bool(n_rows >= 2 * rules.min_rows and leaf["depth"] < rules.max_depth)
 
 
@@ -131,8 +131,8 @@ def _divide(
 ) -> bool:
     """Make the leaf and the new one into its two children. Returns whether the new one is left."""
     split, kept, moved = tree.splits[number], tree.leaves[number], tree.leaves[new]
-    gradient, mass, counts = kept["gradient"], kept["mass"], (1 << count_bits) - 1
-    moves_left = 2 * (split["mass"] & counts) < mass & counts
+    gradient, mass = kept["gradient"], kept["mass"]
+    moves_left = 2 * rows_in(split["mass"], count_bits) < rows_in(mass, count_bits)
     left, right = (moved, kept) if moves_left else (kept, moved)
     left["gradient"], right["gradient"] = split["gradient"], gradient - split["gradient"]
     left["mass"], right["mass"] = split["mass"], mass - split["mass"]

@@ -16,7 +16,7 @@ from hedgerow.engine.bins import Edges
 from hedgerow.engine.boosting import growing, leaves, rounds, state
 from hedgerow.engine.boosting.cuts import best_split
 from hedgerow.engine.boosting.shards import Layout, Reply, Request
-from hedgerow.engine.boosting.state import SOFTMAX, Grown, Rules, Work
+from hedgerow.engine.boosting.state import SOFTMAX, Grown, Rules, Work, rows_in
 from hedgerow.engine.boosting.steps import ADD_TREE, GRADIENTS, MOVE, NORMALISE, SUM_EXACTLY
 from hedgerow.engine.boosting.table import Roles, Table
 from hedgerow.engine.compiling import kernel
@@ -153,7 +153,7 @@ class Leader:
         kept, moved = tree.leaves[:1].copy(), tree.leaves[1:2].copy()
         node.children = _Node(kept, node.number), _Node(moved, new)
         lists = may_go_on and bool(tree.leaves["is_open"][:2].any())
-        n_moved = int(moved["mass"][0]) & ((1 << work.rows.count_bits) - 1)
+        n_moved = rows_in(int(moved["mass"][0]), work.rows.count_bits)
         self._order_move(node.number, new, n_moved / self._n_rows, lists)
         return lists
 

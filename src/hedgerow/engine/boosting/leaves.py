@@ -6,7 +6,7 @@ from hedgerow.engine.arrays import Records
 from hedgerow.engine.boosting.cuts import step_of
 from hedgerow.engine.boosting.growing import fence_off
 from hedgerow.engine.boosting.quantiles import gather_residuals
-from hedgerow.engine.boosting.state import HUBER, QUANTILE, Work
+from hedgerow.engine.boosting.state import HUBER, QUANTILE, Work, rows_in
 from hedgerow.engine.boosting.steps import CENTRE_LEAVES, SUM_EXACTLY, run
 from hedgerow.engine.compiling import inline
 
@@ -36,7 +36,7 @@ def is_by_newton(loss: int) -> bool:
 def needs_floats(work: Work, n_leaves: int) -> bool:
     count_bits, is_coarse = work.rows.count_bits, False
     for leaf in work.tree.leaves[:n_leaves]:
-        n_rows = leaf["mass"] & ((1 << count_bits) - 1)
+        n_rows = rows_in(leaf["mass"], count_bits)
         is_coarse |= abs(leaf["gradient"]) < _FINE_GRADIENT * n_rows
         is_coarse |= leaf["mass"] >> count_bits < _FINE_HESSIAN * n_rows
     return len(work.rows.weights) > 0 or (is_coarse and is_by_newton(work.rules.loss))
@@ -48,9 +48,9 @@ def write_values(
 ) -> None:
     """From the leaves' own sums, or else from those in `tree.exact`."""
     rules, rows, tree = work.rules, work.rows, work.tree
-    orders, leaves, counts = tree.orders[0], tree.leaves[:n_leaves], (1 << rows.count_bits) - 1
+    orders, leaves = tree.orders[0], tree.leaves[:n_leaves]
     for number, leaf in enumerate(leaves):
-        own, n_rows = figures[leaf["node"]], leaf["mass"] & counts
+        own, n_rows = figures[leaf["node"]], rows_in(leaf["mass"], rows.count_bits)
         gradient = leaf["gradient"] * orders["gradient_unit"]
         hessian, weight = (leaf["mass"] >> rows.count_bits) * orders["hessian_unit"], float(n_rows)
         if sums_floats:

@@ -55,7 +55,7 @@ def move_rows(
     first_block, stop_block = share(task, len(listing.runs), len(rows.blocks))
     start, stop = rows.bounds[first_block], rows.bounds[stop_block]
     leaf, moved_to, lists = orders["leaf"], orders["moved_to"], orders["lists"]
-    are_many = orders["share_moved"] * WORD > 0.75 * WIDTH
+    are_many = orders["share_moved"] * WORD > (0.75 * WIDTH if lanes.can_place_bits() else 2)
     first_toggle, others = toggles[0], toggles[1 : orders["n_toggles"]]
     listing.runs[task, 0] = n_listed = start + task * LIST_SLACK
     for word in range(unsigned(start // WORD), unsigned(stop // WORD)):
@@ -83,10 +83,16 @@ def _list(picked: np.uint64, first_row: int, are_many: bool, listed: Listed, at:
         else:
             store(listed, at, lanes.convert(lanes.head(places), np.uint32) + first_row)
         return int(stop)
+    numbers = lanes.reinterpret(lanes.numbers(), np.uint32)
     if picked == _ALL:
         for part in range(0, WORD, WIDTH):
-            numbers = lanes.reinterpret(lanes.numbers(), np.uint32)
             store(listed, at + part, numbers + (first_row + part))
+        return int(stop)
+    if are_many and lanes.on_avx512():
+        for part in range(0, WORD, WIDTH):
+            mask = lanes.head(lanes.mask_of(picked >> np.uint64(part)))
+            lanes.compress(listed, at, numbers + (first_row + part), mask)
+            at += lanes.count(mask)
         return int(stop)
     while True:  # four at a time, needed or not, since a test for each would be mispredicted
         for _ in range(4):

@@ -6,7 +6,7 @@ They work on *pairs*: a flat array of a residual and a weight for each row.
 import numpy as np
 
 from hedgerow.engine.arrays import Floats, Records, signed
-from hedgerow.engine.boosting.state import Rows
+from hedgerow.engine.boosting.state import Rows, rows_in
 from hedgerow.engine.boosting.table import WORD
 from hedgerow.engine.compiling import helper, inline
 from hedgerow.engine.lanes import item, load_pair, store
@@ -30,7 +30,7 @@ def gather_residuals(rows: Rows, output: int, leaves: Records) -> None:
     """Write the pairs of the bag leaf by leaf, and where each leaf's start."""
     stop = 0
     for leaf in leaves:
-        leaf["first"] = stop = stop + (leaf["mass"] & ((1 << rows.count_bits) - 1))
+        leaf["first"] = stop = stop + rows_in(leaf["mass"], rows.count_bits)
     for row in range(rows.n_fitted):
         if is_in_bag(rows, row):
             leaf = leaves[rows.leaf_of[row]]

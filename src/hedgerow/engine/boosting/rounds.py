@@ -75,7 +75,10 @@ class Booster:
         losses, n_left = [], n_rounds * self._n_outputs
         most_trees = max(len(self._crews), _BATCH_LEAVES // self._max_leaves)
         while n_left:
-            started, n_trees = time.perf_counter(), min(n_left, self._batch_size, most_trees)
+            started, n_trees = (
+                time.perf_counter(),
+                min(n_left, self._even(min(self._batch_size, most_trees))),
+            )
             self._batches.append(trimmed(self._batch(n_trees, grows=True)))
             losses.append(self._batches[-1].losses)
             self._n_trees, n_left = self._n_trees + n_trees, n_left - n_trees
@@ -91,10 +94,23 @@ class Booster:
         """The trees of the first rounds."""
         return first_trees(self._batches, n_rounds * self._n_outputs)
 
+    def _even(self, n_trees: int) -> int:
+        """As many or fewer, so that no crew is left idle: up to a round's end, or whole turns."""
+        n_past_round = (self._n_trees + n_trees) % self._n_outputs
+        return n_trees - (n_past_round if n_past_round < n_trees else n_trees % len(self._crews))
+
     def _batch(self, n_trees: int, grows: bool) -> Grown:
         jobs = self._jobs(n_trees, grows)
         grown = state.new_grown(n_trees, self._max_leaves if grows else 1)
-        run_all(lambda work: boost_trees(0, work, jobs, grown), self._crews, len(self._crews))
+
+        def lead(work: Work) -> None:
+            try:
+                boost_trees(0, work, jobs, grown)
+            except IndexError:  # under bounds checks. The other crews would wait for ever.
+                crews.abandon(jobs.queue, jobs.stop)
+                raise
+
+        run_all(lead, self._crews, len(self._crews))
         return grown
 
     def _jobs(self, n_trees: int, grows: bool) -> _Jobs:

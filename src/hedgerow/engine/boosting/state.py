@@ -13,6 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 from hedgerow.engine.arrays import Floats, Ints, Longs, Octets, Records, Words, aligned
 from hedgerow.engine.boosting.table import STRIP, WORD, Table
 from hedgerow.engine.boosting.team import new_board
+from hedgerow.engine.compiling import inline
 from hedgerow.engine.lanes import WIDTH
 from hedgerow.engine.nodes import MAX_LEVELS, NODE
 
@@ -186,6 +187,12 @@ class Grown(NamedTuple):
     figures: Records
     sizes: Longs
     losses: Floats  # its output's part of the fitted and held-out loss, before it was added
+
+
+@inline
+def rows_in(mass: Any, count_bits: int) -> Any:
+    """Of one mass, or of lanes of them."""
+    return mass & ((1 << count_bits) - 1)
 
 
 def new_rows(

@@ -9,7 +9,7 @@ from hedgerow.engine.boosting.gradients import add_tree, find_gradients, normali
 from hedgerow.engine.boosting.histograms import subtract, sum_up, tally_rows
 from hedgerow.engine.boosting.moving import move_rows
 from hedgerow.engine.boosting.quantiles import huber_centre, is_in_bag, quantile, weight_of
-from hedgerow.engine.boosting.state import HUBER, Rows, Tree, Work
+from hedgerow.engine.boosting.state import HUBER, Rows, Tree, Work, rows_in
 from hedgerow.engine.boosting.table import Table
 from hedgerow.engine.compiling import helper, inline
 from hedgerow.engine.lanes import item
@@ -113,7 +113,7 @@ def _centre_leaves(loss: int, rows: Rows, tree: Tree, task: int, n_tasks: int) -
     orders = tree.orders[0]
     for number in range(task, orders["n_leaves"], n_tasks):
         leaf = tree.leaves[number]
-        stop = leaf["first"] + (leaf["mass"] & ((1 << rows.count_bits) - 1))
+        stop = leaf["first"] + rows_in(leaf["mass"], rows.count_bits)
         pairs = rows.pairs[2 * leaf["first"] : 2 * stop]
         if not len(pairs):
             tree.values[number] = 0.0
