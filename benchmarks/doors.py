@@ -16,10 +16,11 @@ import shapes
 from commands import COMMAND, output, seconds_and_megabytes
 from measuring import print_header, print_row
 
-_SCRIPT = """import pickle, sys, pandas, polars
+_SCRIPT = """import pickle, sys, polars
 model, types = pickle.load(open(sys.argv[1], "rb"))
 rows = polars.read_parquet(sys.argv[2])
-frame = rows.to_pandas().astype({name: own for name, own in types.items() if own != "float64"})
+labels = {name: own for name, own in types.items() if own != "float64"}
+frame = rows.to_pandas().astype(labels) if labels else rows.to_numpy()
 shares = model.predict_proba(frame)
 labels = model.classes_[shares.argmax(axis=1)]
 rows.with_columns(prediction=labels).hstack(polars.DataFrame(shares)).write_parquet(sys.argv[3])
@@ -52,13 +53,14 @@ def _figures(folder, tables, y, models):
         name: own if isinstance(own, pd.CategoricalDtype) else "float64"
         for name, own in tables["pandas"].dtypes.items()
     }
-    theirs.write_bytes(pickle.dumps((models["lightgbm"].fit(tables["pandas"], y), types)))
+    theirs.write_bytes(pickle.dumps((peer := models["lightgbm"].fit(tables["pandas"], y), types)))
     scripts = (
         (COMMAND, "predict", ours, rows, "--out"),
         (sys.executable, "-c", _SCRIPT, theirs, rows),
     )
     times = [shapes.least_seconds(output, *own, out) for own in scripts]
 
+    theirs.write_bytes(pickle.dumps((peer.set_params(n_jobs=1), types)))  # quicker for one row
     requests, rates = [serving.request([own]) for own in frame[:150].to_dicts()], []
     for server in (
         (COMMAND, "serve", ours, "--port"),

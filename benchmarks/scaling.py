@@ -17,10 +17,11 @@ import hedgerow
 from measuring import print_header, print_row, seconds
 
 _AVX2 = {"NUMBA_CPU_NAME": "x86-64-v3", "NUMBA_CPU_FEATURES": ""}
+_AVX2["NPY_DISABLE_CPU_FEATURES"] = "X86_V4 AVX512_ICL AVX512_SPR"
 _FAMILIES = ("forest", "boosting", "boosting, 6 classes")
 _FOREST_JOBS = ("rank_dense", "copy_part", "in_order", "unload")
 _BOOSTING_JOBS = ("of_columns", "bin_rows", "transpose", "boost_trees")
-_N_TURNS = 5
+_N_TURNS = 3
 
 
 def _model(family, n_threads):
@@ -59,12 +60,12 @@ def _serial_share(family, X, y):
 
 def _on_two_threads(family, X, y):
     model = _model(family, 2)
-    least = min(seconds(model.fit, X, y) for _ in range(3))
+    least = min(seconds(model.fit, X, y) for _ in range(2))
     return least, hashlib.sha256(model.predict_proba(X).tobytes()).hexdigest()
 
 
 def compare():
-    names = "1 thread (s)", "2 threads (s)", "Ratio", "Two fits at once", "Serial share"
+    names = "1 thread (s)", "2 threads (s)", "Ratio", "Two fits at once", "Outside the shared jobs"
     print_header("Threads and vectors", "Family", *names, "AVX2, times as long", "Same answers")
     for family in _FAMILIES:
         X, y = _table(family)

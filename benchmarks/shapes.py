@@ -9,6 +9,7 @@ import pandas as pd
 import polars as pl
 import scipy.sparse
 import sklearn.ensemble
+from sklearn.base import clone
 
 import hedgerow
 from measuring import print_header, print_row, seconds
@@ -98,6 +99,14 @@ def boosters(shape, n_threads):
             **{"enable_categorical": True, "n_jobs": n_threads},
         ),
     }
+    models["lightgbm-quantized"] = clone(models["lightgbm"]).set_params(use_quantized_grad=True)
+    if shape.kind not in ("sparse", "levels"):  # which it refuses
+        models["scikit-learn"] = sklearn.ensemble.HistGradientBoostingClassifier(
+            max_iter=shape.n_trees,
+            max_leaf_nodes=leaves,
+            min_samples_leaf=rows,
+            early_stopping=False,
+        )
     if shape.kind != "noise":  # its symmetric trees are nothing like these
         models["catboost"] = catboost.CatBoostClassifier(
             **common,

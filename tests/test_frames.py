@@ -9,6 +9,7 @@ import pytest
 
 import hedgerow
 from hedgerow import DecisionTreeClassifier, HedgerowError, RandomForestClassifier
+from hedgerow.tables.frames import numbers_of
 
 
 def test_categories_match_by_value_in_any_batch(make_frame, tmp_path):
@@ -277,3 +278,9 @@ def test_a_polars_category_shares_its_codes_with_other_columns(rng):
         assert model.predict(pl.DataFrame({"a": pl.Series(levels, dtype=dtype)})).tolist() == y
         gaps = pl.DataFrame({"a": pl.Series([None] * 99, dtype=dtype)})
         assert model.predict(gaps).all()
+
+
+def test_many_rows_of_polars_with_gaps_are_read_as_a_few_are():
+    kinds = {"^a$": pl.Int64, "*": pl.Float32, "b": pl.Int32, "c": pl.Float64}
+    frame = pl.DataFrame({name: [2**24, None, 3] * 3000 for name in kinds}, schema=kinds)
+    np.testing.assert_array_equal(numbers_of(frame), np.tile([[2**24], [np.nan], [3]], (3000, 4)))
