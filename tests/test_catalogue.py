@@ -125,6 +125,7 @@ def test_the_net_is_the_librarys(n_classes, monkeypatch):
     np.testing.assert_allclose(found, seen[-1].predict_proba(fit_design(data, True)[1]), atol=1e-4)
 
 
+@pytest.mark.filterwarnings("ignore:.*holds training rows")
 @pytest.mark.parametrize("n_classes", [0, 2, 4])
 @pytest.mark.parametrize(
     "name", [*(own for own in LEARNERS if own != "baseline"), "blend", "stack"]

@@ -170,7 +170,7 @@ def polars_cells(series: Any) -> Cells:
         order = texts.arg_sort()
         places[present[order.to_numpy()]] = np.arange(len(present))
         return Cells(declared, places.take(own), texts[order].to_list())
-    distinct = series.unique().drop_nulls().sort()
+    distinct = series.unique().drop_nulls().sort(multithreaded=False)  # threads hang after a fork
     codes = series.cast(pl.Enum(distinct)).to_physical().to_numpy()
     if series.has_nulls():
         codes = np.where(np.isnan(codes), -1, codes).astype(np.intp)
