@@ -21,6 +21,7 @@ _SAMPLE_ROWS = 200_000
 _SAMPLE_SEED = 0x62696E73
 _BLOCK_CELLS = 1 << 16
 _LEAST_BIN_ROWS = 3
+_FEW_VALUES = 64  # more than a category's levels, which each need a bin
 _LEAST_BLOCK_ROWS = 256
 
 
@@ -119,7 +120,9 @@ def _choose_edges(
         if n_cells < n_rows:
             counts[column["zero_rank"]] += n_rows - n_cells
 
-        size = 1.0 if n_values <= max_bins else _bin_size(counts[:n_values], max_bins)
+        size = 1.0
+        if n_values > max_bins or _is_thinly_spread(counts[:n_values], n_rows):
+            size = _bin_size(counts[:n_values], max_bins)
         filled = 0.0
         for rank in range(n_values - 1):
             filled += min(counts[rank], size)
@@ -130,6 +133,15 @@ def _choose_edges(
         edges[n_edges] = np.inf
         n_edges += 1
         n_bins[index] = n_edges - first_edge
+
+
+@inline
+def _is_thinly_spread(counts: Ints, n_rows: int) -> bool:
+    """As a word's weights are: zero in most rows, and a value of its own in each of the others."""
+    most = 0
+    for count in counts:
+        most = max(most, count)
+    return len(counts) > _FEW_VALUES and n_rows - most < min(2 * len(counts), n_rows // 10)
 
 
 @inline
