@@ -10,6 +10,7 @@ import pytest
 import hedgerow
 from hedgerow import DecisionTreeClassifier, HedgerowError, RandomForestClassifier
 from hedgerow.tables.frames import numbers_of
+from hedgerow.tables.schema import fit_schema
 
 
 def test_categories_match_by_value_in_any_batch(make_frame, tmp_path):
@@ -284,3 +285,13 @@ def test_many_rows_of_polars_with_gaps_are_read_as_a_few_are():
     kinds = {"^a$": pl.Int64, "*": pl.Float32, "b": pl.Int32, "c": pl.Float64}
     frame = pl.DataFrame({name: [2**24, None, 3] * 3000 for name in kinds}, schema=kinds)
     np.testing.assert_array_equal(numbers_of(frame), np.tile([[2**24], [np.nan], [3]], (3000, 4)))
+
+
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical])
+def test_thousands_of_levels_in_polars_are_found_as_in_a_dict(dtype, rng):
+    known = [f"level {own}" for own in range(0, 9000, 2)]
+    schema, _ = fit_schema(pl.DataFrame({"a": known}))
+    given = [None if own < 50 else f"level {own}" for own in rng.integers(9000, size=20_000)]
+    places = {level: place for place, level in enumerate(sorted(known))}
+    found = schema.encode(pl.DataFrame({"a": given}, {"a": dtype}))
+    np.testing.assert_array_equal(found[:, 0], [places.get(own, np.nan) for own in given])

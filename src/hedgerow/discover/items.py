@@ -63,7 +63,7 @@ def _values(column: TypedColumn) -> pl.Series:
     values = column.values.alias("")
     if column.type in ("category", "code") or values.n_unique() <= _FEW_VALUES:
         return as_text(values)
-    kind, cells, _ = polars_cells(values)
+    kind, cells, *_ = polars_cells(values)
     is_known, own = ~np.isnan(cells), Column(column.name, kind or "number")
     known = np.sort(cells[is_known]).astype(float)
     highs = np.unique(known[np.arange(1, _N_RANGES + 1) * len(known) // _N_RANGES - 1])

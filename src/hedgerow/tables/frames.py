@@ -28,6 +28,7 @@ class Cells(NamedTuple):
     kind: Kind | None
     numbers: NDArray[Any]
     distinct: Sequence[Any] | None = None
+    texts: Any = None  # `distinct` again, where a polars series of text has it
 
 
 def is_frame(table: Any) -> bool:
@@ -57,7 +58,7 @@ def holds_only_numbers(frame: Any, kinds: str = "fiu") -> bool:
     if _is_from(frame, "polars"):
         pl = sys.modules["polars"]
         plain = {pl.Float64: "f", pl.Float32: "f", pl.Int64: "i", pl.Int32: "i"}
-        return all(plain.get(own, "O") in kinds for own in set(frame.dtypes))
+        return all(plain.get(own, "O") in kinds for own in set(map(type, frame.dtypes)))
     return all(
         isinstance(own, np.dtype) and own.kind in kinds for own in set(frame.dtypes.tolist())
     )
@@ -160,18 +161,16 @@ def polars_cells(series: Any) -> Cells:
     declared: Kind | None = None if dtype in (pl.Object, pl.String) else "category"
     if len(series) <= _FEW_ROWS or dtype == pl.Object:
         return _coded(declared, series.to_list())
-    # Texts go in order, as a schema's levels do: finding 100,000 of them then takes half as long.
     if declared:  # its own codes may be those of many other columns too
         own = series.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
         rows = np.full(int(own.max()) + 2, -1)
         rows[own] = np.arange(len(own))
         present, places = np.flatnonzero(rows[:-1] >= 0), np.full(len(rows), -1)
         texts = series[rows[present]].cast(pl.String)
-        order = texts.arg_sort()
-        places[present[order.to_numpy()]] = np.arange(len(present))
-        return Cells(declared, places.take(own), texts[order].to_list())
-    distinct = series.unique().drop_nulls().sort(multithreaded=False)  # threads hang after a fork
-    codes = series.cast(pl.Enum(distinct)).to_physical().to_numpy()
+        places[present] = np.arange(len(present))
+        return Cells(declared, places.take(own), texts.to_list(), texts)
+    texts = series.unique().drop_nulls()
+    codes = series.cast(pl.Enum(texts)).to_physical().to_numpy()
     if series.has_nulls():
         codes = np.where(np.isnan(codes), -1, codes).astype(np.intp)
-    return Cells(None, codes, distinct.to_list())
+    return Cells(None, codes, texts.to_list(), texts)

@@ -84,12 +84,15 @@ class Rereader:
 
     def _respelled(self, column: Column, cells: Cells) -> Cells:
         codes, distinct = as_labels(cells)
-        levels, new = list(map(level_text, distinct)), []
-        for code, text in enumerate(levels):
-            if text not in column.level_codes:
-                levels[code] = column.spellings.find(text) or text
-                if levels[code] not in column.level_codes and appearance(text):
-                    new.append(code)
+        unknown = np.flatnonzero(np.isnan(column.places_of(distinct, cells.texts)[:-1]))
+        if not len(unknown):
+            return Cells("category", codes, distinct, cells.texts)
+        levels, new = list(distinct), []
+        for code in unknown.tolist():
+            text = level_text(levels[code])
+            levels[code] = column.spellings.find(text) or text
+            if levels[code] not in column.level_codes and appearance(text):
+                new.append(code)
         if new and len(rows := np.flatnonzero(np.isin(codes, new))):
             first = f'"{levels[codes[rows[0]]][:60]}" in {self._place(rows[0])}'
             self.findings.add(column.name, NEW_LEVEL, len(rows), first)

@@ -9,6 +9,7 @@ import collections
 import functools
 import itertools
 import os
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -34,6 +35,7 @@ from hedgerow.tables.values import are_numbers, as_number, from_number, kind_of,
 
 Matrix = Any  # a 2-D array of any numeric type, or a SciPy sparse matrix
 
+_LEVELS_FOR_POLARS = 2000  # from here it finds them sooner than a dict does
 NOUNS = {
     "number": "a number",
     "boolean": "true or false",
@@ -80,6 +82,10 @@ class Column:
     def level_codes(self) -> dict[str, int]:
         return dict(zip(self.levels, itertools.count()))
 
+    @functools.cached_property
+    def _as_enum(self) -> Any:
+        return sys.modules["polars"].Enum(self.levels)
+
     def encode(self, cells: Cells) -> NDArray[Any]:
         """A level that training never saw is a gap, as is all of a column that it saw empty."""
         if self.kind == "empty":
@@ -88,7 +94,7 @@ class Column:
             codes, meanings = cells.numbers, [float(len(text)) for text in cells.distinct or ()]
         elif self.kind == "category":
             codes, distinct = as_labels(cells)
-            return self._places_of(distinct).take(codes)
+            return self.places_of(distinct, cells.texts).take(codes)
         elif cells.distinct is not None:
             codes = cells.numbers
             meanings = [
@@ -103,8 +109,11 @@ class Column:
             )
         return np.array([*meanings, np.nan], float).take(codes)
 
-    def _places_of(self, values: Sequence[Any]) -> NDArray[Any]:
+    def places_of(self, values: Sequence[Any], texts: Any) -> NDArray[Any]:
         """And a last NaN, for gaps. Plain text needs no call for each of perhaps 100,000 levels."""
+        if texts is not None and len(texts) > _LEVELS_FOR_POLARS:
+            codes = texts.cast(self._as_enum, strict=False).to_physical()
+            return np.append(codes.to_numpy(), np.nan)
         find, absent = self.level_codes.get, itertools.repeat(np.nan)
         found = itertools.chain(map(find, values, absent), [np.nan])
         places = np.fromiter(found, float, len(values) + 1)
