@@ -175,12 +175,10 @@ def is_gap(cell: np.uint64) -> bool:
 
 @inline
 def goes_right(test: np.uint64, word: np.uint64, cell: np.uint64, has_subsets: bool) -> np.uint64:
-    side = np.uint64(cell > word)
-    if has_subsets:
-        is_subset = test & np.uint64(SUBSET)
-        in_subset = word >> (cell & np.uint64(MISSING_LEVEL))
-        side ^= (side ^ in_subset) & is_subset
-    return side
+    if has_subsets:  # a subset becomes a threshold below every key, or above them all
+        in_subset = word >> (cell & np.uint64(MISSING_LEVEL)) & np.uint64(1)
+        word = in_subset - np.uint64(1) if test & np.uint64(SUBSET) else word
+    return np.uint64(cell > word)
 
 
 @inline
