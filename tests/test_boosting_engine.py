@@ -213,6 +213,22 @@ def test_any_number_of_crews_gives_one_model(table, rng, monkeypatch, make_frame
         np.testing.assert_array_equal(found[-1], found[0])
 
 
+@pytest.mark.parametrize("n_threads", [1, 2, 3])
+def test_groups_that_reuse_a_tally_give_the_same_model(n_threads, rng, monkeypatch, make_frame):
+    """The table has bundles, columns alone, and stand-ins for a category."""
+    monkeypatch.setattr("hedgerow.trees.boosting_search.usable_cpus", lambda: 16)
+    monkeypatch.setattr("hedgerow.trees.boosting_run.crew_count", lambda *_: 1)
+    X, y = coarse_table(rng, 30_000)
+    X = np.column_stack([X, y[:, None] + 3 * rng.normal(size=(len(y), 12))])
+    y = y.argsort().argsort() * 5 // len(y)
+    levels = np.char.add("c", (rng.integers(4, size=len(y)) + 3 * y).astype(str))
+    frame = make_frame({f"x{at}": own for at, own in enumerate(X.T)} | {"c": levels})
+    model = plain("log_loss", n_estimators=3, max_leaf_nodes=20, n_jobs=n_threads)
+    expected = model.fit(frame, y).predict_raw(frame)
+    monkeypatch.setattr("hedgerow.engine.boosting.table._CACHED_BUNDLES", 2)
+    np.testing.assert_array_equal(model.fit(frame, y).predict_raw(frame), expected)
+
+
 def test_crews_are_for_small_tables_and_for_outputs_that_share_out_evenly():
     assert crew_count(2, 26, 16_000, 16, 31) == crew_count(2, 3, 5000, 10, 31) == 2
     assert crew_count(2, 3, 10**7, 20, 31) == crew_count(64, 1, 5000, 10, 31) == 1
@@ -315,3 +331,10 @@ def test_bins_are_even_and_a_common_value_takes_only_one(rng):
     assert counts[-1] == (cells == 0).sum()
     assert len(counts) >= 98
     assert counts[-2] < 2 * 10_000 / 99
+
+
+def test_scattered_values_among_zeros_share_bins_and_repeated_ones_do_not(rng):
+    X = np.zeros((5000, 3))
+    X[:150, 0], X[:400, 1], X[:60, 2] = rng.random(150), np.arange(400) % 100 + 1, rng.random(60)
+    for table in (X, scipy.sparse.csr_array(X)):
+        assert np.diff(bins.find_edges(table, 255, 1).starts).tolist() == [1 + 50, 101, 61]

@@ -56,10 +56,10 @@ def grow_tree(work: Work, nodes: Records, figures: Records) -> int:
         orders["share_moved"] = orders["n_moved"] / rows.n_rows
         run(MOVE, work)
         if orders["lists"]:
-            n_groups = len(tree.found)
-            is_large = n_groups > 1 and orders["n_moved"] >= n_groups * _ROWS_FOR_TALLY_STEP
-            orders["n_tallies"] = n_groups if is_large else 0
-            if is_large:
+            is_large = orders["n_moved"] >= table.n_members * _ROWS_FOR_TALLY_STEP
+            by_rows = is_large and 1 < table.n_members == len(tree.found)
+            orders["n_tallies"] = table.n_members if by_rows else 0
+            if by_rows:
                 run(TALLY, work)
             draw_columns(tree, rules.max_columns)
             run(SEARCH, work)

@@ -60,7 +60,7 @@ def tally_rows(
                     codes, own_sums = table.by_row[row * width :], sums[2 * row :]  # as at the root
                 else:
                     _fetch(strip, codes, own_sums)
-                _add_strip(strip, codes, own_sums, tally[2 * STRIDE * bundle :])
+                _add_strip(strip, codes, own_sums, tally[2 * STRIDE * (bundle - start["origin"]) :])
             if len(table.entries.places):
                 places = start["derived"], end["derived"]
                 _add_entries(table.entries, sums, listed[:n_rows], places, tally)
@@ -117,12 +117,18 @@ def _add_entries(
 
 @inline
 def sum_up(
-    table: Table, group: int, n_tallies: int, leaf: Record, tallies: Longs, histogram: Longs
+    table: Table,
+    group: int,
+    task: int,
+    n_tallies: int,
+    leaf: Record,
+    tallies: Longs,
+    histogram: Longs,
 ) -> None:
     """Overwrite the group's part of `histogram` from the tallies, and leave them empty."""
-    start, end, tally = table.groups[group], table.groups[group + 1], tallies[group]
+    start, end, tally = table.groups[group], table.groups[group + 1], tallies[task]
     for other in range(n_tallies):
-        if other != group:
+        if other != task:
             _empty(table, group, tallies[other], tally, True)
     for link in range(start["link"], end["link"]):
         source, target = 2 * item(table.links, (link, 0)), 2 * item(table.links, (link, 1))
@@ -159,7 +165,8 @@ def _empty(table: Table, group: int, source: Longs, target: Longs, adds: bool) -
     for bundle in range(start["bundle"], end["bundle"] + 1):
         first, stop = start["derived"], end["derived"]
         if bundle < end["bundle"]:
-            first, stop = STRIDE * bundle, STRIDE * bundle + table.n_codes[bundle]
+            first = STRIDE * (bundle - start["origin"])
+            stop = first + table.n_codes[bundle]
         for at in range(2 * first, 2 * stop, WIDTH):
             if adds:
                 store(target, at, load(target, at) + load(source, at))

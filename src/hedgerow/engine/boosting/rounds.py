@@ -66,7 +66,7 @@ class Booster:
         helpers = [
             functools.partial(boost_trees, member, work, *nothing)
             for work in self._crews
-            for member in range(1, len(work.table.groups) - 1)
+            for member in range(1, work.table.n_members)
         ]
         return beside(helpers, lambda: team.dismiss(*(work.board for work in self._crews)))
 

@@ -151,7 +151,7 @@ class Histograms(NamedTuple):
     tallies: Longs  # (thread, pairs of gradient and mass)
     fetched_sums: Longs
     fetched_codes: Octets
-    ratios: Floats  # (thread, place): room to sort levels
+    ratios: Floats  # (group, place): room to sort levels
     levels: Ints
 
 
@@ -160,7 +160,7 @@ class Tree(NamedTuple):
     toggles: Octets  # a row moves if an odd number of these are at most its bin
     leaves: Records
     splits: Records  # each leaf's best
-    found: Records  # (thread, child): the best among the thread's columns
+    found: Records  # (group, child): the best among the group's columns
     is_drawn: NDArray[np.bool_]  # (child, column)
     ranking: Longs  # the columns in the user's order
     exact: Floats  # (block, leaf, gradient or hessian or weight)
@@ -249,9 +249,9 @@ def new_histograms(table: Table, max_leaves: int) -> Histograms:
     n_kept = min(max_leaves, max(2, _HISTOGRAM_BYTES // (16 * size)))
     return Histograms(
         aligned((n_kept, 2, size), np.int64),
-        aligned((n_groups, 2 * int(end["derived"]) + WIDTH), np.int64),
-        aligned((n_groups, 2 * CHUNK), np.int64),
-        aligned((n_groups, (CHUNK + 2) * STRIP), np.uint8),
+        aligned((table.n_members, 2 * int(end["derived"]) + WIDTH), np.int64),
+        aligned((table.n_members, 2 * CHUNK), np.int64),
+        aligned((table.n_members, (CHUNK + 2) * STRIP), np.uint8),
         aligned((n_groups, SORTED_LEVELS), np.float64),
         aligned((n_groups, SORTED_LEVELS), np.int32),
     )
@@ -276,8 +276,7 @@ def new_tree(table: Table, rows: Rows, max_leaves: int, shapes: Floats) -> Tree:
 
 def new_work(rules: Rules, table: Table, rows: Rows, shapes: Floats, n_kept: int) -> Work:
     """With room for the histograms of at most `n_kept` leaves."""
-    n_members = len(table.groups) - 1
-    n_runs = max(1, min(n_members, rows.n_rows // _ROWS_FOR_EACH_RUN))
+    n_runs = max(1, min(table.n_members, rows.n_rows // _ROWS_FOR_EACH_RUN))
     return Work(
         rules,
         table,
@@ -285,7 +284,7 @@ def new_work(rules: Rules, table: Table, rows: Rows, shapes: Floats, n_kept: int
         new_listing(rows, n_runs),
         new_histograms(table, n_kept),
         new_tree(table, rows, rules.max_leaves, shapes),
-        new_board(n_members),
+        new_board(table.n_members),
     )
 
 

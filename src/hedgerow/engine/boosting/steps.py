@@ -23,7 +23,7 @@ _PIECE_ROWS = 8192  # so that a quicker core can take more of a large leaf
 def run(step: int, work: Work) -> None:
     """As the leader: have the step done, and return when it is."""
     by_columns = step in (TALLY, SEARCH)
-    n_tasks = len(work.table.groups) - 1 if by_columns else len(work.listing.runs)
+    n_tasks = work.table.n_members if by_columns else len(work.listing.runs)
     ticket = team.post(work.board, step, n_tasks)
     _do_tasks(ticket, 0, n_tasks, work)
     team.await_tasks(work.board, n_tasks, ticket)
@@ -41,7 +41,7 @@ def assist(member: int, work: Work) -> None:
 
 @helper
 def _do_tasks(ticket: int, first_task: int, stop_task: int, work: Work) -> None:
-    rules, table, rows, listing, histograms, tree, board = work
+    rules, table, rows, listing, _, tree, board = work
     (step, n_tasks), orders = team.step_and_tasks(ticket), tree.orders[0]
     for task in range(first_task, stop_task):
         if not team.claim(board, task, ticket):
@@ -49,22 +49,9 @@ def _do_tasks(ticket: int, first_task: int, stop_task: int, work: Work) -> None:
         if step == MOVE:
             move_rows(table.by_column[orders["line"]], tree.toggles, orders, rows, listing, task)
         elif step in (TALLY, SEARCH):
-            # A large leaf is tallied by rows, in a step of its own, and a small one by columns.
-            leaf, n_listed = tree.leaves[orders["moved_to"]], orders["n_moved"]
-            piece, n_pieces, groups = 0, 0 if orders["n_tallies"] else 1, (task, task + 1)
-            if step == TALLY:
-                piece, n_pieces, groups = task, max(n_tasks, n_listed // _PIECE_ROWS), (0, n_tasks)
-            while piece < n_pieces:
-                part = team.share(piece, n_pieces, n_listed)
-                tally_rows(table, rows.sums, listing, part, groups, histograms, task)
-                piece = team.next_piece(board) if n_pieces > n_tasks else n_pieces
-            if step == SEARCH:
-                kept = histograms.kept[min(orders["moved_to"], len(histograms.kept) - 1)]
-                sum_up(table, task, orders["n_tallies"], leaf, histograms.tallies, kept)
-                if orders["subtracts"]:
-                    subtract(table, task, kept, histograms.kept[orders["leaf"]])
-                for child in range(1 + orders["subtracts"]):
-                    best_split(rules, table, tree, histograms, rows.count_bits, task, child)
+            n_turns = len(tree.found) // n_tasks
+            for group in range(task * n_turns, (task + 1) * n_turns):
+                _measure(step, work, task, group)
         elif step == CENTRE_LEAVES:
             _centre_leaves(rules.loss, rows, tree, task, n_tasks)
         else:
@@ -84,6 +71,28 @@ def _do_tasks(ticket: int, first_task: int, stop_task: int, work: Work) -> None:
                 if step == SUM_EXACTLY:
                     _sum_by_leaf(rows, block, tree.exact[block, : orders["n_leaves"]])
         team.finish(board, task, ticket)
+
+
+@inline
+def _measure(step: int, work: Work, task: int, group: int) -> None:
+    """A large leaf is tallied by rows, in a step of its own, and a small one by columns."""
+    rules, table, rows, listing, histograms, tree, board = work
+    orders, n_tasks = tree.orders[0], table.n_members
+    leaf, n_listed = tree.leaves[orders["moved_to"]], orders["n_moved"]
+    piece, n_pieces, groups = 0, 0 if orders["n_tallies"] else 1, (group, group + 1)
+    if step == TALLY:
+        piece, n_pieces, groups = task, max(n_tasks, n_listed // _PIECE_ROWS), (0, n_tasks)
+    while piece < n_pieces:
+        part = team.share(piece, n_pieces, n_listed)
+        tally_rows(table, rows.sums, listing, part, groups, histograms, task)
+        piece = team.next_piece(board) if n_pieces > n_tasks else n_pieces
+    if step == SEARCH:
+        kept = histograms.kept[min(orders["moved_to"], len(histograms.kept) - 1)]
+        sum_up(table, group, task, orders["n_tallies"], leaf, histograms.tallies, kept)
+        if orders["subtracts"]:
+            subtract(table, group, kept, histograms.kept[orders["leaf"]])
+        for child in range(1 + orders["subtracts"]):
+            best_split(rules, table, tree, histograms, rows.count_bits, group, child)
 
 
 @inline

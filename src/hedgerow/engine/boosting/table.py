@@ -2,9 +2,11 @@
 
 Gradients are first added up in a *tally*, which has a stretch for each bundle. Bundled and sparse
 columns have further stretches, in which their commonest bin is not added up but *derived* from
-the node's total. The columns are dealt into *groups* of equal work, one for each thread.
+the node's total. The columns are dealt into *groups* of equal work, one for each thread. If such
+a group's tally would outgrow the cache, each thread has several groups, which reuse one tally.
 """
 
+import heapq
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -41,10 +43,13 @@ COLUMN = np.dtype(
     align=True,
 )
 # Where each of a group's ranges starts. It ends where the next group's starts.
-GROUP = np.dtype([(name, np.int64) for name in ("column", "bundle", "link", "derived", "first")])
+_RANGES = "column", "bundle", "link", "derived", "first"
+# `origin` is the bundle whose stretch starts the tally.
+GROUP = np.dtype([(name, np.int64) for name in (*_RANGES, "origin")])
 
 _ROWS_AS_COSTLY_AS_A_BIN = 32  # over a whole tree, since most of its nodes are small
 _BINS_AS_COSTLY_AS_A_COLUMN = 32
+_CACHED_BUNDLES = 32
 _TRANSPOSED_ROWS = 1 << 14
 
 
@@ -68,6 +73,7 @@ class Entries(NamedTuple):
 class Table(NamedTuple):
     columns: Records  # only those that can be split, group by group
     groups: Records
+    n_members: int  # threads, which have equally many groups
     edges: Floats
     by_column: Octets  # the last line is room to lay out one sparse column
     by_row: Octets  # flat: a code for each row and bundle
@@ -83,7 +89,7 @@ def bin_table(
     max_bins: int,
     min_rows: int,
     roles: Roles,
-    n_groups: int,
+    n_members: int,
     n_threads: int = 1,
 ) -> Table:
     """The rows of the first part are fitted, and choose the bins. Those of a second follow them."""
@@ -109,10 +115,15 @@ def bin_table(
         changing.append(Bundle([index], bins[index], int(n_bins[index]) + 1, own[:0]))
     bundles = bundle_columns(bins, n_bins, np.flatnonzero(varies)) + changing
     stored = _bin_sparse(parts, sparse, edges, columns)
+    # Every group would go through all the entries of sparse columns.
+    n_turns = 1 if len(sparse) else max(1, -(-len(bundles) // (n_members * _CACHED_BUNDLES)))
+    dealt = _deal(bundles, n_bins, bins.shape[1], n_members * n_turns)
     table = _arranged(
-        columns, edges, by_column, bins, bundles, (sparse, stored), n_groups, n_threads
+        columns, edges, by_column, bins, dealt, (sparse, stored), n_members, n_threads
     )
-    stand_ins, places = _stand_ins(roles.stand_ins, columns, own_bins, table.columns["index"])
+    stand_ins, places = _stand_ins(
+        roles.stand_ins, columns, own_bins, table.columns["index"], table.groups
+    )
     return table._replace(stand_ins=stand_ins, stand_in_places=places)
 
 
@@ -135,8 +146,10 @@ def table_of_bins(batches: Sequence[Octets], edges: Edges, roles: Roles, usable:
     columns, n_rows = _new_columns(edges, roles), sum(own.shape[1] for own in batches)
     columns["line"], by_column = columns["index"], _new_lines(len(columns), n_rows)
     bins = np.concatenate(batches, axis=1, out=by_column[:-1, :n_rows])
-    bundles = bundle_columns(bins, columns["n_bins"], usable)
-    return _arranged(columns, edges, by_column, bins, bundles, (np.arange(0), None), 1, 1)
+    dealt = _deal(
+        bundle_columns(bins, columns["n_bins"], usable), columns["n_bins"], bins.shape[1], 1
+    )
+    return _arranged(columns, edges, by_column, bins, dealt, (np.arange(0), None), 1, 1)
 
 
 def _new_columns(edges: Edges, roles: Roles) -> Records:
@@ -157,31 +170,31 @@ def _arranged(
     edges: Edges,
     by_column: Octets,
     bins: Octets,
-    bundles: list[Bundle],
+    dealt: list[list[Bundle]],
     sparse_bins: tuple[Longs, Any],
-    n_groups: int,
+    n_members: int,
     n_threads: int,
 ) -> Table:
     """With no stand-ins. `bins` has the fitted rows. Notes each column's places in `columns`."""
     dense, (sparse, stored) = np.flatnonzero(columns["line"] != SPARSE), sparse_bins
-    dealt = _deal(bundles, columns["n_bins"][dense], bins.shape[1], n_groups)
-    order, groups, links = _lay_out(dealt, np.array_split(sparse, n_groups), dense, bins, columns)
+    order, groups, links = _lay_out(dealt, len(dealt) > n_members, sparse, dense, bins, columns)
     bundles = [bundle for group in dealt for bundle in group]
     return Table(
         columns[order],
         groups,
+        n_members,
         edges.values,
         by_column,
         _by_row(bundles, bins.shape[1], n_threads),
         np.array([bundle.n_codes for bundle in bundles], np.int64),
         links,
         _entries(stored, columns["tally"][sparse]),
-        *_stand_ins({}, columns, columns["n_bins"], order),
+        *_stand_ins({}, columns, columns["n_bins"], order, groups),
     )
 
 
 def _stand_ins(
-    stand_ins: dict[int, Longs], columns: Records, own_bins: Ints, order: Longs
+    stand_ins: dict[int, Longs], columns: Records, own_bins: Ints, order: Longs, groups: Records
 ) -> tuple[Records, Longs]:
     """Each stand-in's record, with the places in tally and histogram of the column it replaces."""
     indices = np.array(list(stand_ins), np.int64)
@@ -191,7 +204,8 @@ def _stand_ins(
     records["tally"], records["first"] = columns["tally"][indices], columns["first"][indices]
     places = np.flatnonzero(np.isin(order, indices))
     places = places[np.argsort(order[places])][np.argsort(np.argsort(indices))]
-    return records, np.column_stack([places, columns["tally"][indices] // STRIDE])
+    origins = groups["origin"][np.searchsorted(groups["column"], places, "right") - 1]
+    return records, np.column_stack([places, origins + columns["tally"][indices] // STRIDE])
 
 
 def _bin_sparse(parts: Sequence[Any], sparse: Longs, edges: Edges, columns: Records) -> Any:
@@ -232,30 +246,39 @@ def _deal(bundles: list[Bundle], n_bins: Longs, n_rows: int, n_groups: int) -> l
         for bundle in bundles
     ]
     dealt: list[list[Bundle]] = [[] for _ in range(n_groups)]
-    loads = [0] * n_groups
+    loads = [(0, group) for group in range(n_groups)]  # a heap
     for place in np.argsort(costs, kind="stable")[::-1]:
-        group = loads.index(min(loads))
+        load, group = loads[0]
         dealt[group].append(bundles[place])
-        loads[group] += costs[place]
+        heapq.heapreplace(loads, (load + costs[place], group))
     return dealt
 
 
 def _lay_out(
-    dealt: list[list[Bundle]], sparse: list[Longs], dense: Longs, bins: Octets, columns: Records
+    dealt: list[list[Bundle]],
+    reuses_tally: bool,
+    sparse: Longs,
+    dense: Longs,
+    bins: Octets,
+    columns: Records,
 ) -> tuple[Longs, Records, Ints]:
     """The columns' order, the groups and the links. Notes each column's places in `columns`."""
     groups, order, links = np.zeros(len(dealt) + 1, GROUP), [], [np.empty((0, 2), np.int64)]
     n_columns = n_bundles = n_links = first = 0
-    derived, sizes = STRIDE * sum(map(len, dealt)), columns["n_bins"] + 1
-    for group, (bundles, own_sparse) in enumerate(zip(dealt, sparse, strict=True)):
-        groups[group] = n_columns, n_bundles, n_links, derived, first
+    n_stretches = max(map(len, dealt)) if reuses_tally else sum(map(len, dealt))
+    derived, sizes = STRIDE * n_stretches, columns["n_bins"] + 1
+    for group, (bundles, own_sparse) in enumerate(
+        zip(dealt, np.array_split(sparse, len(dealt)), strict=True)
+    ):
+        origin = n_bundles if reuses_tally else 0
+        groups[group] = n_columns, n_bundles, n_links, derived, first, origin
         alone = dense[[bundle.lines[0] for bundle in bundles if len(bundle.lines) == 1]]
         bundled = dense[[line for own in bundles if len(own.lines) > 1 for line in own.lines]]
         indirect = np.concatenate([bundled, own_sparse])
         order.append(np.concatenate([alone, indirect]))
         columns["tally"][indirect], derived = _in_a_row(sizes[indirect], derived)
         columns["first"][order[-1]], first = _in_a_row(sizes[order[-1]], first)
-        for start, bundle in enumerate(bundles, n_bundles):
+        for start, bundle in enumerate(bundles, n_bundles - origin):
             if len(bundle.lines) == 1:
                 columns["tally"][dense[bundle.lines[0]]] = STRIDE * start
             else:
@@ -263,7 +286,7 @@ def _lay_out(
                 links.append(_link(implied, STRIDE * start, dense[bundle.lines], columns))
                 n_links += len(links[-1])
         n_columns, n_bundles = n_columns + len(order[-1]), n_bundles + len(bundles)
-    groups[-1] = n_columns, n_bundles, n_links, derived, first
+    groups[-1] = n_columns, n_bundles, n_links, derived, first, 0
     return np.concatenate(order), groups, np.concatenate(links).astype(np.int32)
 
 
