@@ -6,6 +6,7 @@ import os
 import pstats
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -61,12 +62,14 @@ def _serial_share(family, X, y):
 def _on_two_threads(family, X, y):
     model = _model(family, 2)
     least = min(seconds(model.fit, X, y) for _ in range(2))
-    return least, hashlib.sha256(model.predict_proba(X).tobytes()).hexdigest()
+    with tempfile.TemporaryDirectory() as folder:
+        hedgerow.save(model, path := Path(folder) / "model")
+        return least, hashlib.sha256(path.read_bytes()).hexdigest()
 
 
 def compare():
     names = "1 thread (s)", "2 threads (s)", "Ratio", "Two fits at once", "Outside the shared jobs"
-    print_header("Threads and vectors", "Family", *names, "AVX2, times as long", "Same answers")
+    print_header("Threads and vectors", "Family", *names, "AVX2, times as long", "Same file")
     for family in _FAMILIES:
         X, y = _table(family)
         jobs = _model(family, 1).fit, _model(family, 2).fit, partial(_two_at_once, family)

@@ -1,6 +1,8 @@
 """A table in parts: training, scoring, and the loss of a worker."""
 
 import json
+import os
+import signal
 import warnings
 from pathlib import Path
 
@@ -12,6 +14,7 @@ from polars.testing import assert_frame_equal
 import hedgerow
 from clusters import QUIET, eventually, in_parts, is_clear, killing_at, started
 from hedgerow import HedgerowError
+from hedgerow.distributed import cluster
 from hedgerow.distributed.sampling import chances
 from hedgerow.errors import Notice
 
@@ -349,3 +352,18 @@ def test_a_stopped_fit_keeps_the_rounds_that_it_has(client, folder, monkeypatch)
 def test_one_file_is_scored_on_this_machine(model):
     with pytest.warns(Notice, match="Scored on this machine"):
         assert len(hedgerow.predict(model, people(1, 5000)[:5], scheduler="local")) == 5
+
+
+def test_a_worker_that_dies_with_its_finished_result_is_not_awaited(client, monkeypatch):
+    client.wait_for_workers(2)
+    worker, process = client.run(os.getpid).popitem()
+
+    def have_ended(futures):
+        futures[0].exception()
+        os.kill(process, signal.SIGKILL)
+        return True
+
+    monkeypatch.setattr(cluster, "_have_ended", have_ended)
+    with pytest.raises(cluster.WorkerLostError):
+        cluster.Cluster(client).gather([cluster.task("t", int, worker=worker)], needed=[worker])
+    client.wait_for_workers(2)

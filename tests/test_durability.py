@@ -225,3 +225,24 @@ def test_a_notice_into_a_closed_pipe_does_not_cost_the_output(closed_pipe):
     command = [*COMMAND, "predict", MODEL, "new.csv", "--out", "scored.csv"]
     assert subprocess.call(command, stdout=closed_pipe, stderr=closed_pipe) == 0
     assert len(Path("scored.csv").read_text().splitlines()) == 17
+
+
+def test_redirected_standard_input_is_not_overwritten():
+    rows = Path(shutil.copy(ROWS, "rows.csv"))
+    with rows.open() as file:
+        words = [*COMMAND, "predict", MODEL, "-", "--out", rows]
+        done = subprocess.run(words, stdin=file, capture_output=True, text=True, check=False)
+    assert "would be overwritten" in done.stderr
+    assert rows.read_bytes() == ROWS.read_bytes()
+
+
+@pytest.mark.parametrize("out", ["parts/a.parquet", "parts/new.parquet", "link.parquet"])
+def test_a_folder_of_parts_takes_no_output_that_would_be_a_part(out):
+    Path("parts").mkdir()
+    hedgerow.read_table(ROWS).write_parquet(part := Path("parts/a.parquet"))
+    Path("link.parquet").symlink_to(part)
+    before = part.read_bytes()
+    with pytest.raises(hedgerow.HedgerowError, match="inside the input folder"):
+        hedgerow.predict(MODEL, "parts", out=out)
+    assert [own.read_bytes() for own in Path("parts").iterdir()] == [before]
+    assert hedgerow.predict(MODEL, "parts", out="parts/scored.csv") > 0

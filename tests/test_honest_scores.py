@@ -347,3 +347,24 @@ def test_a_run_that_is_cut_short_gives_the_best_so_far(how, rng, monkeypatch):
 def test_bad_options(options, message, rng):
     with pytest.raises(HedgerowError, match=message):
         hedgerow.train(imbalanced(rng, 200).with_columns(name=pl.lit("a")), "y", **options)
+
+
+@pytest.mark.parametrize("ignore", [[], ["patient_id"]])
+def test_rows_of_one_patient_bring_advice_to_group_them(ignore, rng):
+    patients = np.repeat(np.arange(100), 4)
+    table = pl.DataFrame({"patient_id": patients, "x": patients % 10 + rng.random(400)})
+    alike = table.with_columns(y=rng.normal(size=100)[patients] + rng.normal(size=400))
+    with pytest.warns(Notice, match='--group "patient_id"'):
+        model = hedgerow.train(alike, "y", models="cart", ignore=ignore)
+    assert "--group" in " ".join(model.cautions)
+    for rows, group in ((alike, "patient_id"), (table.with_columns(y=rng.random(400)), None)):
+        model = hedgerow.train(rows, "y", models="cart", group=group)
+        assert "--group" not in " ".join(model.cautions)
+
+
+def test_the_commonest_class_is_that_of_all_the_rows_by_weight(rng):
+    y, weights = rng.choice(["a", "b"], 200), rng.integers(1, 9, 200)
+    table = pl.DataFrame({"x": rng.random(200), "y": y, "w": weights})
+    share = np.average(y == "a", weights=weights)
+    text = str(hedgerow.train(table, "y", weight="w", models="cart"))
+    assert f"by weight. Guessing the commonest class gets {max(share, 1 - share):.1%}" in text

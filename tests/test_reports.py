@@ -85,7 +85,7 @@ def test_the_report_is_whole_and_text_stays_text(n_classes, rng, tmp_path):
     for markup in (text, model._repr_html_()):
         assert "&lt;img" in markup
         assert not re.search(r"<img|<script|https?://", markup)
-    hedgerow.evaluate(model, table, report=page)
+    hedgerow.evaluate(model, hostile_table(rng, n_classes), report=page)
     assert "On 400 new rows" in page.read_text(encoding="utf-8")
 
 
@@ -233,7 +233,11 @@ def test_evaluate_scores_the_rows_that_it_can(run, credit_csv):
 def test_evaluate_weighs_the_rows_as_training_did(rng):
     table = pl.DataFrame(rng.random((100, 3)), ["x", "y", "w"])
     model = hedgerow.train(table, "y", weight="w", models="linear", metric="mae")
+    with pytest.warns(Notice, match="These are the training rows"):
+        hedgerow.evaluate(model, table)
+    table = pl.DataFrame(rng.random((200, 3)), ["x", "y", "w"])
     pair, found = (table["y"], model.predict(table)), hedgerow.evaluate(model, table)
+    assert 'On 200 new rows weighted by "w"' in repr(found)
     assert found.score == pytest.approx(
         metrics.mean_absolute_error(*pair, sample_weight=table["w"])
     )
@@ -242,6 +246,12 @@ def test_evaluate_weighs_the_rows_as_training_did(rng):
         found = hedgerow.evaluate(model, table.drop("w"))
     assert found.score == pytest.approx(metrics.mean_absolute_error(*pair))
     assert found.score_estimate is None
+    assert hedgerow.evaluate(model, table, weight="").score == found.score
+
+    blank = pl.concat([table, table[:2].with_columns(w=None)], how="vertical_relaxed")
+    with pytest.warns(Notice, match='Left out 2 rows .* the weight "w" is blank'):
+        scores = hedgerow.evaluate(model, blank), hedgerow.drift(model, blank).score.evaluation
+    assert {own.score for own in scores} == {hedgerow.evaluate(model, table).score}
 
 
 def test_evaluate_takes_an_estimator(rng):

@@ -19,6 +19,8 @@ import table_writers
 from hedgerow import HedgerowError
 from hedgerow.errors import Notice
 from hedgerow.tables.options import ReadOptions
+from hedgerow.tables.parsing.remembered import Findings
+from hedgerow.tables.records import RecordReader, RowError
 from hedgerow.tables.rereading import Rereader
 from hedgerow.tables.sources.opening import open_source
 
@@ -114,6 +116,28 @@ def test_a_file_that_proves_other_conventions_is_read_by_them(encode):
 def test_what_contradicts_training_without_settling_it_is_refused(encode, rows, message):
     with pytest.raises(HedgerowError, match=message):
         encode("\n".join([HEADER, *rows]))
+
+
+def test_a_typed_12_is_not_taken_for_1200_percent(encode, model):
+    row = {"zip": 2134, "joined": "4/3/24", "amount": 1234, "rate": 7, "plan": "Plus"}
+    with pytest.raises(HedgerowError, match=r'percent signs in training.* such as "7"'):
+        encode(json.dumps(row))
+    with pytest.raises(HedgerowError, match="percent signs in training"):
+        hedgerow.load(model).predict(pl.DataFrame([row]))
+    assert encode(json.dumps(row), types={"rate": "number"})[0][3] == 7
+
+    reader = RecordReader(hedgerow.load(model).pipeline.schema)
+    for rates in ([0.07, 7], ["7%", "7"], ["700%", 7.0]):
+        with pytest.raises(RowError, match='Row 2, column "rate"'):
+            list(reader.matrices([row | {"rate": own} for own in rates], Findings()))
+
+
+def test_typed_shares_above_one_are_taken_where_training_had_them(tmp_path):
+    lines = [f"{100 + row}%,{row % 7}.5" for row in range(60)]
+    (path := tmp_path / "rows.csv").write_text("\n".join(["growth,y", *lines]))
+    model = hedgerow.train(path, "y", models="cart")
+    expected = hedgerow.predict(model, path)["prediction"]
+    np.testing.assert_array_equal(model.predict(hedgerow.read_table(path)), expected)
 
 
 @pytest.mark.usefixtures("small_blocks")

@@ -19,6 +19,7 @@ PathLike = str | os.PathLike[str]
 
 MARK, _PART = "_hedgerow", re.compile(r"part-\d+\.parquet")
 
+_NEVER_PARTS = (".hedgerow", ".html", ".csv", ".tsv", ".jsonl", ".xlsx")  # of a folder that is read
 _DRAFT = ".hedgerow-{}.part"
 _DESCRIPTORS = Path("/proc/self/fd")
 _RENAME_EXCHANGE = 2
@@ -184,19 +185,33 @@ def check_writable(path: PathLike, *inputs: object) -> None:
         raise HedgerowError(
             f"Cannot write {path}: there is no folder {output.parent}. Create it first."
         )
-    if not os.path.exists(output):  # noqa: PTH110
-        return
-    if not output.is_file():
+    if os.path.exists(output) and not output.is_file():  # noqa: PTH110
         raise HedgerowError(f"Cannot write {path}: it is a folder or a device. Name a file.")
     for source in inputs:
-        if (
-            isinstance(source, str | os.PathLike)
-            and os.path.exists(source)  # noqa: PTH110
-            and output.samefile(source)
-        ):
+        if not isinstance(source, str | os.PathLike):
+            continue
+        if _is_same_file(output, source):
             raise HedgerowError(
                 f"{path} is an input, and would be overwritten. Choose another name."
             )
+        if _is_inside(output, source) and output.suffix.lower() not in _NEVER_PARTS:
+            raise HedgerowError(
+                f"{path} is inside the input folder, and would be taken for a part of it. Choose "
+                "another place."
+            )
+
+
+def _is_same_file(output: Path, source: PathLike) -> bool:
+    try:
+        return os.path.samefile(output, 0 if source == "-" else source)  # noqa: PTH121
+    except (OSError, ValueError):
+        return False
+
+
+def _is_inside(output: Path, source: PathLike) -> bool:
+    """By its own name or, if it is a link, by its target."""
+    places = map(os.path.realpath, (output.parent, output))
+    return any(Path(own).is_relative_to(os.path.realpath(source)) for own in places)
 
 
 def check_outputs(paths: Sequence[PathLike | None], *inputs: object) -> None:

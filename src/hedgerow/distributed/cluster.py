@@ -1,5 +1,6 @@
 """The few things that hedgerow asks of Dask, with each fault as one of two errors."""
 
+import asyncio
 import concurrent.futures
 import contextlib
 import functools
@@ -86,8 +87,7 @@ class Cluster:
                 on_done(sum(own.done() for own in futures))
                 self._watch(needed)
             failed = [own for own in futures if own.status == "error"]
-            with self._reaching_scheduler():
-                return list(self.client.gather(failed[:1] or futures))
+            return self._fetch(failed[:1] or futures, check, needed)
         except distributed.KilledWorker as error:
             raise HedgerowError(
                 "Several workers died at one task, most likely short of memory. Give them more, "
@@ -105,6 +105,24 @@ class Cluster:
             groups = (tasks[at : at + _FAN_IN] for at in range(0, len(tasks), _FAN_IN))
             tasks = [task("merge", functools.partial(_fold, merge), *own) for own in groups]
         return self.gather(tasks, check)[0]
+
+    def _fetch(
+        self, futures: Sequence[distributed.Future], check: Check, needed: Sequence[str]
+    ) -> list[Any]:
+        """Still watching, since a worker may die between ending a task and handing it over."""
+
+        async def fetch() -> list[Any]:
+            return list(await self.client.gather(futures, asynchronous=True))
+
+        with self._reaching_scheduler():
+            fetching = asyncio.run_coroutine_threadsafe(fetch(), self.client.loop.asyncio_loop)
+            try:
+                while not concurrent.futures.wait([fetching], _POLL_SECONDS).done:
+                    check()
+                    self._watch(needed)
+                return fetching.result()
+            finally:
+                fetching.cancel()
 
     def _register(self, locker: Locker, name: str) -> None:
         with self._reaching_scheduler():

@@ -1,10 +1,15 @@
 """What a run of `train` found, as plain data."""
 
+import hashlib
 import math
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import numpy as np
+
+from hedgerow.engine.arrays import Floats
 from hedgerow.models.archive import Document, require, whole
+from hedgerow.tables.schema import Schema
 
 
 @dataclass(frozen=True)
@@ -94,3 +99,11 @@ def without_nan(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return list(map(without_nan, value))
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def fingerprint(schema: Schema, matrix: Floats, targets: Floats, weights: Floats) -> str:
+    """Of the rows as they were read, so that it is the same for any format of one table."""
+    digest = hashlib.sha256(repr([(own.name, own.levels) for own in schema.columns]).encode())
+    for cells in (*matrix.T[: schema.n_inputs], targets, weights):
+        digest.update(np.where(np.isnan(cells), np.nan, cells).astype("<f8").tobytes())
+    return digest.hexdigest()[:16]

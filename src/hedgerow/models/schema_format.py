@@ -18,11 +18,21 @@ def pack_schema(schema: Schema) -> Document:
         "n_columns": schema.n_inputs,
         "has_names": schema.has_names,
         "columns": [
-            {"name": own.name, "kind": own.kind, "levels": own.levels, **own.notation._asdict()}
+            {
+                "name": own.name,
+                "kind": own.kind,
+                "levels": own.levels,
+                **_pack_notation(own.notation),
+            }
             for own in schema.columns[: schema.n_inputs]
         ],
         "features": [{"form": _FORMS[type(own)], **vars(own)} for own in schema.features],
     }
+
+
+def _pack_notation(notation: Notation) -> Document:
+    """Only a column of percentages has a `most_share`."""
+    return {key: own for key, own in notation._asdict().items() if own or key != "most_share"}
 
 
 def unpack_schema(stored: Document) -> Schema:
@@ -41,6 +51,7 @@ def _unpack_column(stored: Document) -> Column:
         **flags,
         variants=tuple(stored["variants"]),
         odd_shape=stored["odd_shape"],
+        most_share=whole(stored.get("most_share", 0), 0, 2**53),
     )
     column = Column(stored["name"], stored["kind"], tuple(stored["levels"]), notation)
     require(column.kind in typing.get_args(Kind), "a column's type is unknown")

@@ -17,6 +17,7 @@ class Evaluation:
     score_estimate: float | None  # what training expected
     metrics: dict[str, float]  # NaN where these rows leave one undefined
     positive: str | None
+    weight: str | None = None  # the column that weighs the rows
 
     def summary(self) -> dict[str, Any]:
         """The same, as plain data."""
@@ -26,6 +27,7 @@ class Evaluation:
     def verdict(self) -> str:
         score, low, high = (figure(own, self.score) for own in (self.score, *self.score_interval))
         rows, metric = counted(self.rows, "new row"), metric_words(self.metric)
+        rows += f' weighted by "{self.weight}"' if self.weight else ""
         words = f"On {rows}, {metric} is {score} (95% interval {low} to {high})."
         expected = self.score_estimate
         return (

@@ -68,14 +68,12 @@ class Summary:
     @property
     def plainly(self) -> str:
         ours, plain = self.record.plain_score, self.record.plain_baseline
+        rows = "rows by weight" if "weight" in self.record.options else "rows"
+        right = f"It is right in {ours:.1%} of {rows}"
         if self._has_costs:
-            return (
-                f"It is right in {ours:.1%} of rows, as it accepts cheap errors to avoid dear ones."
-            )
+            return f"{right}, as it accepts cheap errors to avoid dear ones."
         if self.pipeline.outcome.classes:
-            return (
-                f"It is right in {ours:.1%} of rows. Guessing the commonest class gets {plain:.1%}."
-            )
+            return f"{right}. Guessing the commonest class gets {plain:.1%}."
         return f"It is off by {figure(ours)} on average. A fixed guess is off by {figure(plain)}."
 
     @property

@@ -52,6 +52,7 @@ class RecordReader:
         self._names = [own.name for own in self.columns]
         self._needed = frozenset(self._names)
         self._plain = list(map(_plain_reader, self.columns))
+        self._of_shares = [own for own in enumerate(self.columns) if own[1].notation.most_share]
         self._source = Source("the request", ReadOptions())
         self._remembered = functools.lru_cache(_MOST_REMEMBERED)(self._parse_one)
 
@@ -115,6 +116,13 @@ class RecordReader:
                 lines.append(column.encode(cells))
         matrix = np.empty((self.schema.n_columns, len(records)))
         matrix[: len(lines)] = lines
+        for at, column in self._of_shares:
+            for row in np.flatnonzero(np.abs(matrix[at]) > column.notation.most_share).tolist():
+                if not isinstance(value := records[row][column.name], str):
+                    problem = (
+                        f"has {value}, far above the shares in training. Give {expected(column)}"
+                    )
+                    raise RowError(first + row, column.name, f'{problem}, or text such as "12%".')
         return self.schema.add_features(matrix.T, texts)
 
     def _cells(self, at: int, values: list[Any], first: int) -> Cells:

@@ -61,6 +61,8 @@ class Rereader:
         inputs = []
         for at, (column, own) in enumerate(zip(self.columns, read, strict=True)):
             cells = polars_cells(parsed[at]) if isinstance(own, pl.Series) else own
+            if column.notation.most_share and at not in texts:
+                self._parser.check_typed(column, column.encode(cells))
             inputs.append(self._respelled(column, cells) if column.kind == "category" else cells)
         return inputs
 

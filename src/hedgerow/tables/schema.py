@@ -55,6 +55,7 @@ class Notation(NamedTuple):
     keeps_case: bool = False
     variants: tuple[str, ...] = ()  # spellings of levels, or else words that stood for a gap
     odd_shape: str = ""  # of a cell that an export cannot read, with 9 for each digit
+    most_share: int = 0  # a typed number above this is more likely 12 for 12% than a share
 
     @property
     def has_shares(self) -> bool:

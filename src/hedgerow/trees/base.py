@@ -1,5 +1,6 @@
 """What all the scikit-learn estimators share: fitting a pipeline, and answering from it."""
 
+import functools
 import warnings
 from dataclasses import dataclass
 from numbers import Integral
@@ -47,6 +48,12 @@ class Estimator(BaseEstimator):
     }
     # Worked out from the pipeline on demand, and so dropped by a new fit and by pickling.
     _views: ClassVar[tuple[str, ...]] = ()
+
+    @classmethod
+    @functools.cache
+    def _get_param_names(cls) -> list[str]:
+        """Reading the signature afresh is a tenth of a small fit."""
+        return super()._get_param_names()
 
     @property
     def pipeline(self) -> Pipeline:

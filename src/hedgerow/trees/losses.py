@@ -1,5 +1,6 @@
 """The losses of boosting: what each asks of the target, where it starts, and how it is read."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -59,21 +60,21 @@ class Loss:
         """The best constant scores. Huber's loss starts from the median."""
         if self.formula in (LOGISTIC, SOFTMAX):
             totals = np.bincount(targets.astype(np.intp), weights, max(2, len(self.shapes)))
-            logs = np.log(np.maximum(totals / totals.sum(), _LEAST_SHARE))
+            logs = _log(np.maximum(totals / totals.sum(), _LEAST_SHARE))
             return logs - logs.mean() if self.formula == SOFTMAX else np.diff(logs)
         if self.formula in (QUANTILE, HUBER):
             return _quantile(targets, self.shapes if self.formula == QUANTILE else (0.5,), weights)
         # Measured from one of them, the mean of equal targets is exact.
         mean = targets[:1] + np.average(targets - targets[0], weights=weights)
         if self.formula == TWEEDIE:
-            return np.log(np.maximum(mean, np.finfo(float).tiny))
+            return _log(np.maximum(mean, np.finfo(float).tiny))
         return np.asarray(mean)
 
     def typical_hessian(self, targets: Floats, weights: Floats | None) -> float:
         """Of a row, for sizing the settings that are in units of the hessian."""
         if self.formula != TWEEDIE:
             return 1.0
-        return float(np.exp((2 - self.shapes[0]) * self.baseline(targets, weights)[0]))
+        return math.exp((2 - self.shapes[0]) * self.baseline(targets, weights)[0])
 
     def constant(self, targets: Floats, weights: Floats | None) -> float:
         """The mean of the terms that no score changes, which the engine leaves out."""
@@ -116,3 +117,8 @@ def choose_loss(name: str, outcome: Outcome, quantile: Any = 0.5, power: float =
 
 def _quantile(values: Floats, shares: Any, weights: Floats | None) -> Floats:
     return np.asarray(np.quantile(values, shares, method="inverted_cdf", weights=weights))
+
+
+def _log(values: Floats) -> Floats:
+    """NumPy's last bit depends on the CPU's vectors, and a model's must not."""
+    return np.array(list(map(math.log, values)))

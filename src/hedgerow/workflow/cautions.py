@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+import polars as pl
 import scipy.stats
 
 from hedgerow.engine.arrays import Floats, Longs
@@ -11,9 +12,11 @@ from hedgerow.models.pipeline import Outcome
 from hedgerow.tables.schema import Schema
 from hedgerow.tables.values import level_text
 from hedgerow.trees.training_data import TrainingData
+from hedgerow.workflow.examples import Examples, group_numbers
 
 _MOST_ROWS, _FEWEST_ROWS = 20_000, 30
 _GIVEN_AWAY, _GIVEN_AWAY_IN_RANK = 0.95, 0.99  # of what there is to know
+_FEWEST_GROUPS, _REPEATED_SHARE, _ALIKE_SHARE, _FALSE_ALARMS = 30, 0.05, 0.1, 0.001
 _FEW_EXAMPLES, _RARE_SHARE, _SMALL_TABLE = 10, 0.1, 100
 
 
@@ -39,6 +42,39 @@ def leaks(data: TrainingData, units: Longs) -> Iterator[str]:
                 f'Column "{name}" alone predicts the target almost perfectly, and may leak it. If '
                 f'it is not known at the time of prediction, train again with --ignore "{name}".'
             )
+
+
+def ungrouped(examples: Examples, units: Longs) -> Iterator[str]:
+    """Identifiers whose rows have like targets, which folds that part them would give away."""
+    if examples.groups is not None or examples.times is not None:
+        return
+    rows = np.unique(units, return_index=True)[1]  # copies of a row are never parted
+    truth = examples.data.targets[rows]
+    has_classes = bool(examples.data.labels.outcome.classes)
+    scores = truth == np.bincount(truth).argmax() if has_classes else scipy.stats.rankdata(truth)
+    for name, cells in examples.keys.items():
+        if not (cells.dtype.is_numeric() or cells.dtype in (pl.String, pl.Categorical, pl.Enum)):
+            continue
+        groups = group_numbers(cells.cast(pl.String).replace("", None))[rows]  # a gap is group 0
+        if _are_alike_within(groups[groups > 0], scores[groups > 0].astype(float)):
+            yield (
+                f'Rows that share a "{name}" have like targets, and the folds part them. So the '
+                f'score may hold only for a "{name}" that training saw. To score for new ones, '
+                f'train again with --group "{name}".'
+            )
+
+
+def _are_alike_within(groups: Longs, scores: Floats) -> bool:
+    """By an analysis of variance: beyond chance, and for a fair share of the variance."""
+    _, groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    n_spare = len(groups) - len(sizes)
+    if min(len(sizes), n_spare) < _FEWEST_GROUPS or n_spare < _REPEATED_SHARE * len(groups):
+        return False
+    means = np.bincount(groups, scores) / sizes
+    within = np.square(scores - means[groups]).sum() / n_spare
+    between = sizes @ np.square(means - scores.mean()) / (len(sizes) - 1)
+    by_chance = scipy.stats.f.isf(_FALSE_ALARMS, len(sizes) - 1, n_spare)
+    return bool(between > by_chance * within and within < (1 - _ALIKE_SHARE) * scores.var())
 
 
 def _suspects(schema: Schema, matrix: Floats, truth: Floats) -> list[int]:

@@ -1,6 +1,5 @@
 """From a verdict to a `Model`: the last fits, the importances, and the record of the run."""
 
-import hashlib
 import importlib.metadata
 import platform
 from collections.abc import Iterator, Mapping
@@ -15,7 +14,7 @@ from hedgerow.model import Model
 from hedgerow.models.intervals import fit_errors
 from hedgerow.models.pipeline import Pipeline
 from hedgerow.models.probing import rises_in_loss, typical_rows
-from hedgerow.models.record import Record
+from hedgerow.models.record import Record, fingerprint
 from hedgerow.models.reference import summarise
 from hedgerow.tables.values import level_text
 from hedgerow.trees.training_data import TrainingData
@@ -84,7 +83,7 @@ def conclude(
         ],
         columns=examples.treatments,
         options=_given(options, search),
-        fingerprint=_fingerprint(data),
+        fingerprint=fingerprint(data.schema, data.matrix, data.targets, data.weights_or_ones),
         versions={
             "hedgerow": hedgerow.__version__,
             "Python": platform.python_version(),
@@ -160,7 +159,7 @@ def _plain_baseline(verdict: Verdict) -> float:
     """The accuracy of the commonest class, or the baseline's mean absolute error."""
     results = verdict.baseline.results
     if results.answers.shape[1] > 1:
-        return results.mean(results.answers.argmax(axis=1) == results.truth)
+        return results.mean(results.truth == np.bincount(results.truth, results.weights).argmax())
     return results.mean(np.abs(results.chosen - results.truth))
 
 
@@ -180,11 +179,3 @@ def _given(options: Mapping[str, Any], search: Search) -> dict[str, Any]:
             for true, chosen in unusual
         }
     return given
-
-
-def _fingerprint(data: TrainingData) -> str:
-    """Of the rows as they were read, so that it is the same for any format of one table."""
-    digest = hashlib.sha256(repr([(own.name, own.levels) for own in data.schema.columns]).encode())
-    for cells in (*data.matrix.T[: data.schema.n_inputs], data.targets, data.weights_or_ones):
-        digest.update(np.where(np.isnan(cells), np.nan, cells).astype("<f8").tobytes())
-    return digest.hexdigest()[:16]

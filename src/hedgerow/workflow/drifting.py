@@ -181,7 +181,7 @@ def _predictions(model: Model, answers: Floats, alarm: Alarm) -> PredictionDrift
 def _score(rows: _NewRows, answers: Floats, keys: Words) -> ScoreChange | None:
     if rows.label_reader is None:
         return None
-    from hedgerow.workflow.labelled import NoLabelsError, judged
+    from hedgerow.workflow.labelled import NoLabelsError, judged, needed
 
     model, labels = rows.model, np.concatenate(rows.labels)
     is_copied = _worth(model.reference, keys) < 1
@@ -192,7 +192,7 @@ def _score(rows: _NewRows, answers: Floats, keys: Words) -> ScoreChange | None:
             model.pipeline, model, answers, schema, labels, source, None, units
         )
     except NoLabelsError:
-        notify(f'No row has a "{schema.names[0]}" that the model knows, so there is no score.')
+        notify(f"No row has {needed(schema)}, so there is no score.")
         return None
     if (expected := found.score_estimate) is None:
         return ScoreChange(False, None, found)

@@ -6,9 +6,10 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from hedgerow.errors import HedgerowError, check_jobs
+from hedgerow.errors import HedgerowError, check_jobs, notify
 from hedgerow.files import PathLike, check_outputs, write_page
 from hedgerow.images.finding import are_pictures
+from hedgerow.models.record import fingerprint
 from hedgerow.storage import open_image_model, open_model
 from hedgerow.tables.frames import is_dask_frame
 from hedgerow.tables.options import Overrides, read_options
@@ -33,7 +34,7 @@ def evaluate(
     """Score a model on new labelled rows.
 
     `model` is a model file, a `Model` or a fitted estimator, which needs its `target` named.
-    Rows are weighed as in training, if they have that column.
+    Rows are weighed as in training, if they have that column. `weight=""` weighs them alike.
     """
     check_outputs([report], model, data)
     if are_pictures(data):
@@ -53,7 +54,7 @@ def evaluate(
         raise HedgerowError("A report needs a model from train. Leave out --report.")
     options, parts = read_options(**overrides), None
     if is_in_parts(data, scheduler):
-        if not weight and trained and "weight" in trained.record.options:
+        if weight is None and trained and "weight" in trained.record.options:
             names = list(data.columns) if is_dask_frame(data) else NewRows(data, options).names
             weight = training_weight(trained, names)
         schema = label_schema(name, weight, outcome, trained)
@@ -65,7 +66,7 @@ def evaluate(
     else:
         notify_if_unused(scheduler)
         rows = NewRows(data, options)
-        weight = weight or training_weight(trained, rows.names)
+        weight = training_weight(trained, rows.names) if weight is None else weight
         schema = label_schema(name, weight, outcome, trained)
         (matrix, labels), source = rows.encoded([pipeline.schema, schema]), rows.source.name
     answers = pipeline.answers(matrix, jobs) if len(matrix) else np.empty((0, outcome.width))
@@ -75,6 +76,12 @@ def evaluate(
     if parts:
         evaluation = parts.of_all(evaluation, judge)
         notices += unknown_notices(parts.n_unknown, schema, outcome)
+    elif trained and evaluation.rows == trained.record.rows:
+        weights = labels[is_kept, 1] if weight else np.ones(evaluation.rows)
+        own = fingerprint(pipeline.schema, matrix[is_kept], results.truth, weights)
+        if own == trained.record.fingerprint:
+            notices.append("These are the training rows, so the scores flatter the model.")
+            notify(notices[-1])
     if report is not None and trained:
         from hedgerow.report.model_page import model_page  # imports matplotlib
         from hedgerow.workflow.assessing import assess, confusion

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from hedgerow.engine.arrays import Floats, Longs
 from hedgerow.errors import HedgerowError, counted, listed, notify
 from hedgerow.tables.learning import learn_schema
+from hedgerow.tables.parsing.labels import is_named_as_key
 from hedgerow.tables.parsing.typed_column import TypedColumn
 from hedgerow.tables.reading import Table
 from hedgerow.tables.schema import Column, Schema, fit_schema
@@ -41,6 +42,7 @@ class Examples(NamedTuple):
     notices: list[str]
     source: str | None  # the path, if there is one
     class_rows: Longs  # in the table, of which `data` may be a sample. A number has one count.
+    keys: dict[str, pl.Series]  # columns that are named as identifiers are, even those left out
 
     @property
     def n_rows(self) -> int:
@@ -120,6 +122,11 @@ def load_examples(
         notices,
         None if table.source.format == "frame" else source,
         np.bincount(data.targets) if labels.outcome.classes else np.array([data.n_rows]),
+        {
+            name: table.cells.get_column(name).alias("").filter(is_kept)
+            for name in names
+            if is_named_as_key(name) and name not in (target, time, group, weight)
+        },
     )
 
 

@@ -46,10 +46,7 @@ def judged(
     outcome, record = pipeline.outcome, trained.record if trained else None
     results, is_kept, n_unknown = results_of(pipeline, answers, schema, labels)
     if not is_kept.any():
-        raise NoLabelsError(
-            f'No row of {source} has a "{schema.names[0]}" that the model knows. Add the true '
-            "values."
-        )
+        raise NoLabelsError(f"No row of {source} has {needed(schema)}. Add the true values.")
     results = results._replace(weights=results.weights / results.weights.mean())
     truth, is_weighted = results.truth, schema.n_columns > 1
     notices = unknown_notices(n_unknown, schema, outcome)
@@ -71,6 +68,7 @@ def judged(
         score_estimate=record.score_estimate if record and is_alike else None,
         metrics={own: judge.score(results, own) for own in judge.names},
         positive=None if judge.positive is None else level_text(outcome.classes[0][judge.positive]),
+        weight=schema.names[1] if is_weighted else None,
     )
     return Judged(evaluation, judge, results, is_kept, notices)
 
@@ -78,12 +76,13 @@ def judged(
 def results_of(
     pipeline: Pipeline, answers: Floats, schema: Schema, labels: Floats
 ) -> tuple[Results, NDArray[np.bool_], int]:
-    """Of the rows that count, which those are, and how many have no label that the model knows."""
+    """Of the rows that count, which those are, and how many lack a known label or a weight."""
     outcome, weights = pipeline.outcome, np.ones(len(labels))
-    if schema.n_columns > 1:
-        check_weights(weights := labels[:, 1], schema.names[1])
     truth = true_values(labels[:, 0], schema.columns[0], outcome)
     is_known = np.isfinite(truth)
+    if schema.n_columns > 1:
+        is_known &= ~np.isnan(weights := labels[:, 1])
+        check_weights(weights[is_known], schema.names[1])
     is_kept = is_known & (weights > 0)
     answers, truth = answers[is_kept], truth[is_kept].astype(np.int64 if outcome.classes else float)
     chosen = pipeline.choose(answers)[0] if outcome.classes else answers[:, 0]
@@ -91,11 +90,17 @@ def results_of(
     return results, is_kept, int((~is_known).sum())
 
 
+def needed(schema: Schema) -> str:
+    weight = f', and a "{schema.names[1]}" above 0' if schema.n_columns > 1 else ""
+    return f'a "{schema.names[0]}" that the model knows{weight}'
+
+
 def unknown_notices(n_unknown: int, schema: Schema, outcome: Outcome) -> list[str]:
     """They are also told at once."""
     if not n_unknown:
         return []
     what = "blank, or a class that training never saw" if outcome.classes else "blank or no number"
+    what += f', or the weight "{schema.names[1]}" is blank' if schema.n_columns > 1 else ""
     notify(notice := f'Left out {counted(n_unknown, "row")} where "{schema.names[0]}" is {what}.')
     return [notice]
 

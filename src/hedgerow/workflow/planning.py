@@ -179,12 +179,12 @@ def _fixed_settings(
         if not owners:
             raise HedgerowError(
                 f'--set names "{owner}", which is not among this run\'s models.'
-                f"{suggestion(owner, fixed)}"
+                f"{suggestion(owner, fixed) or ' Name it in --models.'}"
             )
         known = list(dict.fromkeys(own for learner in owners for own in learner.parameters))
         if name not in known:
             raise HedgerowError(
-                f'There is no parameter "{key}".{suggestion(name, known)} '
+                f'There is no parameter "{key}" in this run\'s models.{suggestion(name, known)} '
                 + (f"Choose from {listed(known, 20)}." if known else "That model has none.")
             )
         for learner in owners:

@@ -179,7 +179,7 @@ def train(
         n_held = [len(own.held) for own in splits.splits]
         plan = make_plan(shape, n_held, effort, named, keep, set or {}, pca, budget, bool(folds))
         plan = venue.suited(for_export(plan, export_to))
-        leaks = list(cautions.leaks(rows, splits.units))
+        leaks = [*cautions.leaks(rows, splits.units), *cautions.ungrouped(examples, splits.units)]
         for leak in leaks:
             notify(leak)
 

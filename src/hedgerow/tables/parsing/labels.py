@@ -12,10 +12,12 @@ from hedgerow.tables.spellings import AS_FORMULA, INVISIBLE, appearance, same_la
 _FEWEST_ROWS = 20  # with fewer, values may all differ by chance
 _MOST_ROWS_SEEN = 50_000
 _WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}]{1,2}|\p{Thai}{1,5}|\S*\p{L}\S*"
-_ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(u?u?id|guid|key|no|nr|num|number|ref|index|idx|row|serial|pk)\.?$|^id[\W_])"
-    r"|(?i:^(unnamed: 0|column_1|__index_level_0__|#|(row|user|customer|record)id)$)"
-    r"|[a-z](I[Dd]|No|Key|Number)$"
+_KEY_NAME = re.compile(
+    r"(?i:(^|[\W_])(u?u?id|guid|key|no|nr|number|ref|serial|pk)\.?$|^id[\W_])"
+    r"|(?i:^(row|user|customer|patient|record)id$)|[a-z](I[Dd]|No|Key|Number)$"
+)
+_COUNTER_NAME = re.compile(  # these may also name a measurement
+    r"(?i)(^|[\W_])(num|index|idx|row)\.?$|^(unnamed: 0|column_1|__index_level_0__|#)$"
 )
 _MANY_LABELS = 1000
 _ONE_CASE = (r"^[A-Z0-9_/-]+$", r"^[a-z0-9_/-]+$")
@@ -60,11 +62,15 @@ def text_role(cells: pl.Series) -> str:
     return "identifier" if n_in_all > 0.9 * cells.count() else "category"
 
 
+def is_named_as_key(name: str) -> bool:
+    return bool(_KEY_NAME.search(name))
+
+
 def are_row_numbers(name: str, numbers: pl.Series) -> bool:
     """Whole numbers that all differ, and that count the rows or have a name such as `id`."""
     if len(numbers) < _FEWEST_ROWS or not numbers.dtype.is_integer():
         return False
-    if _ID_NAME.search(name):
+    if is_named_as_key(name) or _COUNTER_NAME.search(name):
         present = numbers.drop_nulls()
         return len(present) >= _FEWEST_ROWS and present.n_unique() >= 0.95 * len(present)
     if numbers.has_nulls() or numbers[-1] - numbers[0] != len(numbers) - 1:

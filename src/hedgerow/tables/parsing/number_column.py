@@ -1,6 +1,8 @@
 """Deciding whether a column that is mostly numbers is one of numbers, and reading it."""
 
 import itertools
+import math
+from typing import cast
 
 import polars as pl
 
@@ -50,7 +52,11 @@ def number_column(draft: Draft, numbers: Numbers, hint: str | None) -> TypedColu
     draft.make_gaps(strays, "a number")
     mark = mark or ("." if values.dtype.is_float() else None)
     unit = min(units) if len(units) == 1 else ""
-    return draft.finish(values, Notation(mark, unit, has_points, numbers.has_thousands(mark)))
+    notation = Notation(mark, unit, has_points, numbers.has_thousands(mark))
+    if notation.has_shares:
+        largest = cast(float, values.filter(values.is_finite()).abs().max() or 0)
+        notation = notation._replace(most_share=max(1, math.ceil(min(2 * largest, 1e9))))
+    return draft.finish(values, notation)
 
 
 def _units(numbers: Numbers) -> set[str]:

@@ -2,8 +2,11 @@
 
 import collections
 from collections.abc import Sequence
+from typing import Any
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from hedgerow.errors import HedgerowError, counted
 from hedgerow.tables.parsing import conventions
@@ -81,6 +84,24 @@ class RememberedParser:
                 self.findings.add(column.name, finding, strays.n_rows, strays.first(place))
         return values
 
+    def check_typed(self, column: Column, numbers: NDArray[Any]) -> None:
+        """Typed numbers are shares as they stand, unless most are far above any in training."""
+        if (most := column.notation.most_share) and self._doubts_shares(column):
+            sizes = np.abs(numbers)
+            if (sizes > most).sum() > (sizes <= most).sum():
+                raise self._points_error(column, f"{numbers[np.nanargmax(sizes)]:g}")
+
+    def _doubts_shares(self, column: Column) -> bool:
+        asked = map(name_key, self.source.options.types)
+        return column.notation.has_shares and name_key(column.name) not in asked
+
+    def _points_error(self, column: Column, example: str) -> HedgerowError:
+        return HedgerowError(
+            f'Column "{column.name}" had percent signs in training, and in {self.source.name} has '
+            f'bare numbers above 1, such as "{example}". Add the signs, divide by 100, or give '
+            f'--type "{column.name}=number" if 1 means 100%.'
+        )
+
     def _convention(
         self, column: Column, parsed: Numbers | Dates, proven: dict[int, str | None]
     ) -> str:
@@ -126,14 +147,8 @@ class RememberedParser:
         units = {notation.unit or "%"}
         if not notation.unit:
             units.update(filter(is_currency, numbers.units))
-        is_asked = name_key(column.name) in map(name_key, self.source.options.types)
-        were_shares = notation.has_shares
-        if were_shares and not is_asked and are_points(numbers.values(mark, set())):
-            raise HedgerowError(
-                f'Column "{column.name}" had percent signs in training, and in {self.source.name} '
-                f'has bare numbers above 1. Add the signs, or give --type "{column.name}=number" '
-                "if 1 means 100%."
-            )
+        if self._doubts_shares(column) and are_points(bare := numbers.values(mark, set())):
+            raise self._points_error(column, numbers.cells[bare.abs().arg_max() or 0])
         values = numbers.values(mark, units, notation.has_points)
         if numbers.is_plain:
             return values
