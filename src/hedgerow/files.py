@@ -23,6 +23,7 @@ _NEVER_PARTS = (".hedgerow", ".html", ".csv", ".tsv", ".jsonl", ".xlsx")  # of a
 _DRAFT = ".hedgerow-{}.part"
 _DESCRIPTORS = Path("/proc/self/fd")
 _RENAME_EXCHANGE = 2
+_MOST_SWEEPS = 5
 
 
 @contextlib.contextmanager
@@ -119,7 +120,8 @@ def draft_folder(path: PathLike) -> Iterator[Path]:
     except OSError as error:
         raise _cannot_write(path, error) from error
     finally:
-        shutil.rmtree(draft, ignore_errors=True)
+        for _ in range(_MOST_SWEEPS):  # a cancelled writer may add its part during one
+            shutil.rmtree(draft, ignore_errors=True)
 
 
 @contextlib.contextmanager
