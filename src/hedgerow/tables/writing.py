@@ -96,9 +96,9 @@ def _write_delimited(
     names: list[str], batches: Iterator[pl.DataFrame], file: BinaryIO, separator: str
 ) -> None:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    header = pl.DataFrame([[name or None for name in names]], orient="row")
-    n_guarded = 0
-    for batch in itertools.chain([header], batches):
+    header, n_guarded = _guarded(pl.Series([name or None for name in names], dtype=pl.String))
+    header.to_frame().transpose().write_csv(file, separator=separator, include_header=False)
+    for batch in batches:
         columns, counts = zip(*(_guarded(own) for _, own in nameless_columns(batch)), strict=True)
         pl.DataFrame({str(at): own for at, own in enumerate(columns)}).write_csv(
             file, separator=separator, include_header=False

@@ -1,5 +1,6 @@
 """From a table to encoded rows and their labels."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -21,6 +22,11 @@ from hedgerow.trees.training_data import TrainingData
 TASKS = ("classification", "regression")
 MOST_INFERRED_CLASSES = 10
 MOST_CLASSES = 10_000
+_UNUSED = {
+    "identifier": "left out, as an identifier",
+    "other": "left out",
+    "empty": "empty, so unused",
+}
 
 
 class Roles(NamedTuple):
@@ -110,8 +116,10 @@ def load_examples(
     data = TrainingData(
         *learn_schema(features), labels, None if weights is None else weights[is_kept]
     )
+    used = _treatments(data.schema, typed)
     treatments = {
-        name: aside.get(name) or reworded(_treatment(typed[name], data.schema)) for name in names
+        name: aside.get(name) or reworded(_UNUSED.get(typed[name].type) or used[name])
+        for name in names
     }
     return Examples(
         data,
@@ -170,19 +178,15 @@ def _leave_out(is_left_out: NDArray[np.bool_], what: str, notices: list[str]) ->
         notices.append(f"Left out {counted(int(is_left_out.sum()), 'row')} with {what}.")
 
 
-def _treatment(column: TypedColumn, schema: Schema) -> str:
-    if column.type in ("identifier", "other", "empty"):
-        return {
-            "identifier": "left out, as an identifier",
-            "other": "left out",
-            "empty": "empty, so unused",
-        }[column.type]
-    index = schema.names.index(column.name)
-    n_made, levels = schema.sources.count(index) - 1, schema.columns[index].levels
-    words = f"{column.type}, {counted(len(levels), 'level')}" if levels else column.type
-    words += f", with {counted(n_made, 'feature')} made from it" if n_made else ""
-    n_gaps = column.values.null_count()
-    return words + (f", missing in {counted(n_gaps, 'row')}" if n_gaps else "")
+def _treatments(schema: Schema, typed: dict[str, TypedColumn]) -> dict[str, str]:
+    n_from, treatments = Counter(schema.sources), {}
+    for index, name in enumerate(schema.names):
+        column, levels, n_made = typed[name], schema.columns[index].levels, n_from[index] - 1
+        words = f"{column.type}, {counted(len(levels), 'level')}" if levels else column.type
+        words += f", with {counted(n_made, 'feature')} made from it" if n_made else ""
+        n_gaps = column.values.null_count()
+        treatments[name] = words + (f", missing in {counted(n_gaps, 'row')}" if n_gaps else "")
+    return treatments
 
 
 def usable(columns: Sequence[TypedColumn], notices: list[str]) -> list[TypedColumn]:

@@ -93,11 +93,11 @@ def read_groups(
 ) -> Iterator[pl.DataFrame]:
     """Some row groups, or all, with the columns and types of `empty`."""
     with _opened(part) as file:
-        stored = file.schema_arrow.names
-        wanted = [name for name in stored if name in empty.schema] or stored[:1]
+        stored, schema = file.schema_arrow.names, empty.schema  # polars builds it at each asking
+        wanted = [name for name in stored if name in schema] or stored[:1]
         for rows in file.iter_batches(batch_rows, groups, None if wanted == stored else wanted):
             cells = _frame(rows, part)
-            if cells.schema != empty.schema:
+            if cells.schema != schema:
                 cells = pl.concat([empty, cells], how="diagonal_relaxed")
             yield cells
 
