@@ -49,7 +49,9 @@ def column_names(table: Any) -> list[str] | None:
     """As in scikit-learn, columns that are merely numbered have no names."""
     if not is_frame(table):
         return None
-    names = table.columns if _is_from(table, "polars") else table.columns.tolist()
+    if _is_from(table, "polars"):
+        return table.columns or None
+    names = table.columns.tolist()
     return list(map(str, names)) if any(isinstance(name, str) for name in names) else None
 
 

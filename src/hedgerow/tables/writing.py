@@ -15,6 +15,7 @@ from hedgerow.files import PathLike, check_outputs, whole_file
 from hedgerow.tables.frames import nameless_columns
 from hedgerow.tables.sheet_writing import write_workbook
 from hedgerow.tables.values import NUMBER_PARTS
+from hedgerow.threads import in_order
 
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
 SUFFIXES = (*SEPARATORS, ".parquet", ".jsonl", ".xlsx")
@@ -127,5 +128,5 @@ def _write_parquet(empty: pl.DataFrame, batches: Iterator[pl.DataFrame], file: B
     import pyarrow.parquet
 
     with pyarrow.parquet.ParquetWriter(file, empty.to_arrow().schema, compression="zstd") as writer:
-        for batch in batches:
-            writer.write_table(batch.to_arrow())
+        # On one other thread, while this one makes the next batches.
+        list(in_order(writer.write_table, (batch.to_arrow() for batch in batches), 1))
