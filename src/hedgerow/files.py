@@ -212,6 +212,8 @@ def _is_same_file(output: Path, source: PathLike) -> bool:
 
 def _is_inside(output: Path, source: PathLike) -> bool:
     """By its own name or, if it is a link, by its target."""
+    if not os.path.isdir(source):  # noqa: PTH112
+        return False
     places = map(os.path.realpath, (output.parent, output))
     return any(Path(own).is_relative_to(os.path.realpath(source)) for own in places)
 
