@@ -168,7 +168,7 @@ def check_replaceable(path: PathLike, *inputs: object) -> None:
     """Only an empty folder is, or one that holds nothing but what `whole_folder` left there."""
     folder = Path(path).resolve()
     for source in inputs:
-        if isinstance(source, str | os.PathLike) and folder.is_relative_to(Path(source).resolve()):
+        if isinstance(source, str | os.PathLike) and _is_inside(folder, source):
             raise HedgerowError(f"{path} is the input, or is inside it. Choose another folder.")
     if not folder.exists():
         check_writable(path)
@@ -196,7 +196,7 @@ def check_writable(path: PathLike, *inputs: object) -> None:
             raise HedgerowError(
                 f"{path} is an input, and would be overwritten. Choose another name."
             )
-        if _is_inside(output, source) and output.suffix.lower() not in _NEVER_PARTS:
+        if _would_be_a_part(output, source):
             raise HedgerowError(
                 f"{path} is inside the input folder, and would be taken for a part of it. Choose "
                 "another place."
@@ -210,12 +210,17 @@ def _is_same_file(output: Path, source: PathLike) -> bool:
         return False
 
 
-def _is_inside(output: Path, source: PathLike) -> bool:
+def _would_be_a_part(output: Path, source: PathLike) -> bool:
     """By its own name or, if it is a link, by its target."""
-    if not os.path.isdir(source):  # noqa: PTH112
-        return False
-    places = map(os.path.realpath, (output.parent, output))
-    return any(Path(own).is_relative_to(os.path.realpath(source)) for own in places)
+    return (
+        os.path.isdir(source)  # noqa: PTH112
+        and output.suffix.lower() not in _NEVER_PARTS
+        and (_is_inside(output.parent, source) or _is_inside(output, source))
+    )
+
+
+def _is_inside(path: Path, folder: PathLike) -> bool:
+    return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
 
 
 def check_outputs(paths: Sequence[PathLike | None], *inputs: object) -> None:

@@ -12,6 +12,7 @@ from hedgerow.engine import lanes
 from hedgerow.engine.arrays import Floats, Ints, Longs, Octets, for_kernel, signed, unsigned
 from hedgerow.engine.compiling import inline, kernel
 from hedgerow.engine.lanes import WIDTH, read_word
+from hedgerow.engine.nodes import MAX_LEVELS
 from hedgerow.engine.ranks import DENSE, Ranks, rank_table
 from hedgerow.threads import run_all
 
@@ -21,7 +22,7 @@ _SAMPLE_ROWS = 200_000
 _SAMPLE_SEED = 0x62696E73
 _BLOCK_CELLS = 1 << 16
 _LEAST_BIN_ROWS = 3
-_FEW_VALUES = 64  # more than a category's levels, which each need a bin
+_FEW_VALUES = MAX_LEVELS + 1  # a category's levels each need a bin
 _LEAST_BLOCK_ROWS = 256
 
 

@@ -46,7 +46,7 @@ def leaks(data: TrainingData, units: Longs) -> Iterator[str]:
 
 def ungrouped(examples: Examples, units: Longs) -> Iterator[str]:
     """Identifiers whose rows have like targets, which folds that part them would give away."""
-    if examples.groups is not None or examples.times is not None:
+    if not examples.keys or examples.groups is not None or examples.times is not None:
         return
     rows = np.unique(units, return_index=True)[1]  # copies of a row are never parted
     truth = examples.data.targets[rows]

@@ -146,9 +146,8 @@ def table_of_bins(batches: Sequence[Octets], edges: Edges, roles: Roles, usable:
     columns, n_rows = _new_columns(edges, roles), sum(own.shape[1] for own in batches)
     columns["line"], by_column = columns["index"], _new_lines(len(columns), n_rows)
     bins = np.concatenate(batches, axis=1, out=by_column[:-1, :n_rows])
-    dealt = _deal(
-        bundle_columns(bins, columns["n_bins"], usable), columns["n_bins"], bins.shape[1], 1
-    )
+    bundles = bundle_columns(bins, columns["n_bins"], usable)
+    dealt = _deal(bundles, columns["n_bins"], bins.shape[1], 1)
     return _arranged(columns, edges, by_column, bins, dealt, (np.arange(0), None), 1, 1)
 
 
